@@ -1,0 +1,1 @@
+"""What every layer stands on: errors, kernels, threads, memory, progress, files and frames."""

@@ -1,0 +1,1 @@
+"""Counting what occurs together: sparse products, pairs and contingency tables."""

@@ -1,0 +1,1 @@
+"""Datasets: reading, column roles, splits and samples."""

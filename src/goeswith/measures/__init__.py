@@ -1,0 +1,1 @@
+"""One definition of each association measure and evaluation metric."""

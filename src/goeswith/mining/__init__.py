@@ -1,0 +1,1 @@
+"""Frequent itemsets, association rules, their validation and discovery."""

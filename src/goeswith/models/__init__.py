@@ -1,0 +1,1 @@
+"""The model contract, the model file, and the ranking, rating and tagging models."""

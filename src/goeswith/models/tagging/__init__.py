@@ -1,0 +1,1 @@
+"""Models that suggest a document's tags from its links."""
