@@ -8,8 +8,8 @@ from scipy.spatial import distance
 import goeswith as gw
 from goeswith.measures.association import MEASURES, measure_columns, measure_name, measure_names
 
-# Tea and coffee, the example of Brin, Motwani and Silverstein (1997): of 100 baskets, 25 hold tea, 90 coffee and 20
-# both. Each value is worked from the textbook formula, in shares of the baskets.
+# A confident rule that is worse than chance: of 100 baskets, 25 hold tea, 90 coffee and 20 both.
+# Each value is worked from the textbook formula, or by SciPy.
 TEA_AND_COFFEE = {
     "support": 0.2,
     "confidence": 0.8,
@@ -31,7 +31,7 @@ TEA_AND_COFFEE = {
     "ppmi": 0.0,
     "npmi": -0.073183,  # log2(8/9) / -log2(0.2)
     "g2": -3.256970,  # scipy.stats.chi2_contingency
-    "fisher_p": 0.986114,  # scipy.stats.fisher_exact
+    "fisher_p": 0.985507,  # scipy.stats.fisher_exact
 }
 
 
@@ -100,7 +100,7 @@ def test_names_are_forgiving():
     assert measure_names(["Odds Ratio", "chi²,zhangs_metric", "oddsRatio"]) == ["odds_ratio", "chi2", "zhang"]
     assert measure_names("all", also=["improvement"]) == [*MEASURES, "improvement"]
     assert measure_names(None) == []
-    with pytest.raises(gw.InputError, match="'jacard'. Did you mean 'jaccard'"):
+    with pytest.raises(gw.InputError, match=r"'jacard'. Did you mean 'jaccard'"):
         measure_names("jacard")
-    with pytest.raises(gw.InputError, match="by cannot be 'zhang'. The choices are count, lift"):
+    with pytest.raises(gw.InputError, match=r"by cannot be 'zhang'. The choices are count, lift"):
         measure_name("zhang", ["count", "lift"], "by")
