@@ -33,7 +33,7 @@ def test_metrics_agree_with_scikit_learn(k):
                 "precision": metrics.precision_score(wanted, listed),
                 "map": precision_sum / min(k, wanted.sum()),
                 "mrr": metrics.label_ranking_average_precision_score([first], [score]) if hits else 0,
-                "hit_rate": hits > 0,
+                "hit_rate": min(hits, 1),
             }
         )
 

@@ -24,6 +24,7 @@ CLASSES = {
     "AutoRating": "models.rating.auto",
     "BayesianMF": "models.rating.bayesian",
     "Biases": "models.rating.baselines",
+    "Blend": "models.ranking.blend",
     "BuyAgain": "models.ranking.baselines",
     "EASE": "models.ranking.ease",
     "ItemKNN": "models.ranking.neighbors",
