@@ -46,7 +46,7 @@ class Top(NamedTuple):
         return cls(np.empty((n_rows, k), np.int32), np.empty((n_rows, k), np.float32))
 
     def to_sparse(self, n_columns: int) -> Sparse:
-        """The filled places as a matrix, whose rows stay best first."""
+        """The filled places as a matrix, whose rows keep their order."""
         filled = self.columns != NONE
         return Sparse(offsets_of(filled.sum(axis=1)), self.columns[filled], self.scores[filled], n_columns)
 
@@ -81,6 +81,12 @@ def dense_product(left: Sparse, right: Sparse) -> np.ndarray:
     return product
 
 
+def diagonal(values: np.ndarray) -> Sparse:
+    """The square matrix with ``values`` on its diagonal."""
+    size = len(values)
+    return Sparse(np.arange(size + 1, dtype=np.int64), np.arange(size, dtype=np.int32), values.astype(np.float32), size)
+
+
 def for_rows(
     work: Callable[[int, int], None], n_rows: int, label: str | None = None, size: int = _ROWS_PER_TASK
 ) -> None:
@@ -98,19 +104,26 @@ def workspace(n_columns: int, dtype: type = np.float32) -> tuple[np.ndarray, np.
 
 @inline
 def accumulate(left: Sparse, row: int, right: Sparse, sums: np.ndarray) -> int:
-    """Add one row of ``left @ right`` to ``sums``. Returns the number of additions, which `collect` wants."""
+    """Add one row of ``left @ right`` to ``sums``. Returns the number of additions, which `collect` wants.
+
+    If ``right`` has no values, they all count as 1, which halves the memory read.
+    """
     work = 0
     for entry in range(np.uint64(left.offsets[row]), np.uint64(left.offsets[row + 1])):
         middle, weight = np.uint32(left.columns[entry]), left.values[entry]
         start, stop = right.offsets[middle], right.offsets[middle + 1]
-        for other in range(np.uint64(start), np.uint64(stop)):
-            sums[np.uint32(right.columns[other])] += weight * right.values[other]
+        if len(right.values):
+            for other in range(np.uint64(start), np.uint64(stop)):
+                sums[np.uint32(right.columns[other])] += weight * right.values[other]
+        else:
+            for other in range(np.uint64(start), np.uint64(stop)):
+                sums[np.uint32(right.columns[other])] += weight
         work += stop - start
     return work
 
 
 @inline
-def is_dense(work: int, n_columns: int) -> bool:
+def _is_dense(work: int, n_columns: int) -> bool:
     """Whether scanning all the sums is cheaper than retracing the additions."""
     return 4 * work > n_columns
 
@@ -150,12 +163,23 @@ def select(
 ) -> int:
     """Put the best of ``values[:count]`` above ``floor`` in the two ``best`` arrays, best first. Returns how many.
 
-    With empty ``columns``, a value's column is its position. Few values beat the worst one kept, so they are tested a
-    block at a time with vector instructions.
+    With empty ``columns``, a value's column is its position.
+    """
+    shortlist(columns, values, count, floor, best_columns, best_scores)
+    return finish(best_columns, best_scores)
+
+
+@kernel
+def shortlist(
+    columns: np.ndarray, values: np.ndarray, count: int, floor: float, best_columns: np.ndarray, best_scores: np.ndarray
+) -> None:
+    """`select` without the sorting: the best are left as a heap, with `NONE` in any unfilled place.
+
+    Few values beat the worst one kept, so they are tested a block at a time with vector instructions.
     """
     clear(best_columns, best_scores)
     if len(best_scores) == 0:
-        return 0
+        return
     bar = values.dtype.type(floor)
     if len(best_scores) >= _LONG_LIST:
         bar = _raise_bar(values, count, bar, len(best_scores))
@@ -168,7 +192,6 @@ def select(
                 if (value > bar) & (value >= least):
                     offer(best_columns, best_scores, columns[place] if len(columns) else np.int32(place), value)
                     least = max(bar, best_scores[0])
-    return finish(best_columns, best_scores)
 
 
 @inline
@@ -280,7 +303,7 @@ def _top_product(
     for row in range(start, stop):
         work = accumulate(left, row, right, sums)
         _strike(skip, row, sums, 0.0)
-        if is_dense(work, len(sums)):
+        if _is_dense(work, len(sums)):
             _mask(allowed, sums)
             select(columns[:0], sums, len(sums), 0.0, best_columns[row], best_scores[row])
             sums[:] = 0

@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 
 from goeswith.core.errors import InputError, check_count
-from goeswith.core.sparse import Sparse
+from goeswith.core.sparse import Sparse, tally
 from goeswith.core.threads import spans
 from goeswith.counts.product import EVERY, NOTHING, Top, for_rows, top_scores
 from goeswith.data.dataset import Dataset
 from goeswith.data.ids import UNKNOWN, Ids, id_list
 from goeswith.data.reading import as_dataset
 from goeswith.models.base import Model
+from goeswith.models.blas import one_blas_thread
 from goeswith.models.ranking.histories import basket_histories, between, each_left_out, histories_of, user_histories
 from goeswith.models.ranking.lists import Lists, finished
 
@@ -39,7 +40,7 @@ class RankingModel(Model):
 
     @property
     def uses_ratings(self) -> bool:
-        """Whether a history's values are ratings, with NaN for an item given without one. If not, they are 1."""
+        """Whether a history's values are ratings, with NaN for an item given without one, or else weights."""
         return False
 
     def fit(self, data: Any) -> Self:
@@ -50,9 +51,22 @@ class RankingModel(Model):
         with self._fitting():
             self.items, self.users = data.ids("item"), data.ids("user")
             self.names = data.item_names() if data.has("name") else None
-            self.popularity = (np.bincount(data.column("item")) / data.n_baskets).astype(np.float32)
+            self.popularity = (tally(data.column("item"), data.n_items) / data.n_baskets).astype(np.float32)
             self.histories = user_histories(data, self.uses_ratings)
             self.learn(data)
+        return self
+
+    def fit_counts(self, items: Ids, popularity: np.ndarray, counts: Sparse, totals: np.ndarray) -> Self:
+        """Fit from counts that were summed elsewhere, such as on a cluster. The model then knows no users.
+
+        ``counts`` is items by items: the sum of the model's ``row_weights`` over the rows that hold both items.
+        ``totals`` is the plain number of rows that hold each item, and ``popularity`` its share of the baskets.
+        """
+        with self._fitting():
+            self.items, self.users, self.names = items, Ids(pl.Series("user", [], pl.String)), None
+            self.popularity = popularity.astype(np.float32)
+            self.histories = NOTHING._replace(n_columns=len(items))
+            self.learn_counts(counts, totals)
         return self
 
     def recommend(
@@ -180,6 +194,10 @@ class RankingModel(Model):
         """Set the model's own fitted state. The attributes declared above are already set."""
         raise NotImplementedError
 
+    def learn_counts(self, counts: Sparse, totals: np.ndarray) -> None:
+        """`learn` from the arguments of `fit_counts`, for a model that needs no more than those."""
+        raise InputError(f"{type(self).__name__} cannot be fitted from counts: it needs the baskets. Call fit.")
+
     def scores(self, histories: Sparse, users: np.ndarray) -> np.ndarray:
         """A new C-ordered float32 array of a few histories by all items, with -inf for an item not to offer.
 
@@ -191,8 +209,6 @@ class RankingModel(Model):
         """The top ``k`` of `scores`, a block at a time. ``skip`` is the histories, or `NOTHING` if repeats count."""
         if histories.n_rows <= self._block_size:
             return top_scores(self.scores(histories, users), k, skip, allowed)
-        from threadpoolctl import threadpool_limits
-
         top = Top.allocate(histories.n_rows, k)
 
         def work(start: int, stop: int) -> None:
@@ -200,8 +216,7 @@ class RankingModel(Model):
             found = self.best(block, users[start:stop], k, NOTHING if skip is NOTHING else block, allowed)
             top.columns[start:stop], top.scores[start:stop] = found
 
-        # Each of our threads has a block, so more threads inside BLAS would only compete with them.
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             for_rows(work, histories.n_rows, "Making lists", self._block_size)
         return top
 

@@ -20,6 +20,33 @@ def user_histories(data: Dataset, rated: bool = False) -> Sparse:
     return matrix
 
 
+def recency(data: Dataset, half_life: float | None) -> np.ndarray:
+    """A weight for each row, which halves with every ``half_life`` days before the latest. With no half-life, 1."""
+    if half_life is None:
+        return np.ones(len(data), np.float32)
+    times = data.column("time")
+    dated = ~np.isnat(times)
+    if not dated.any():
+        return np.ones(len(data), np.float32)
+    days = (times[dated].max() - np.where(dated, times, times[dated].min())) / np.timedelta64(1, "D")
+    # The floor keeps the oldest purchase from vanishing in float32.
+    return np.exp2(-np.minimum(days / half_life, 30)).astype(np.float32)
+
+
+def check_half_life(half_life: float | None) -> float | None:
+    """Return ``half_life`` if it is ``None`` or a positive number of days."""
+    return None if half_life is None else check_number("half_life", half_life, 1e-6)
+
+
+def purchases(data: Dataset, half_life: float | None) -> Sparse:
+    """Known users by items. An entry is the sum of the `recency` of the user's baskets that hold the item."""
+    known = data.column("user") != UNKNOWN
+    users, items, weights = data.column("user")[known], data.column("item")[known], recency(data, half_life)[known]
+    matrix = Sparse.from_entries(users, items, weights, (data.n_users, data.n_items)).to_scipy()
+    matrix.sum_duplicates()
+    return Sparse.from_scipy(matrix)
+
+
 def with_guests(histories: Sparse, data: Dataset, rated: bool = False) -> Sparse:
     """The users' ``histories``, then a row for each guest's basket: these also show what goes together."""
     guests = np.flatnonzero(data.column("user") == UNKNOWN)
