@@ -11,7 +11,7 @@ _C1, _C2, _C3, _C4, _C5, _C6 = np.cumprod(np.log(2) / np.arange(1, 7)).astype(np
 
 @inline
 def exponential(power: np.float32) -> np.float32:
-    """``e ** power`` in float32, with ``power`` held between -60 and 60. The library's is a call, which stays scalar."""
+    """``e ** power`` in float32, with ``power`` held between -60 and 60. The library's does not vectorise."""
     twos = min(max(power, np.float32(-60)), np.float32(60)) * _LOG2_E
     whole = np.floor(twos + np.float32(0.5))
     rest = twos - whole
