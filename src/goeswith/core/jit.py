@@ -41,6 +41,11 @@ def inline(function: Function) -> Function:
     return _compiled(function, nogil=True, forceinline=True, _nrt=False)
 
 
+def lean_kernel(function: Function) -> Function:
+    """A `kernel` that allocates nothing and returns no array. It counts no references, so its slices are free."""
+    return _compiled(function, nogil=True, _nrt=False)
+
+
 def object_kernel(function: Function) -> Function:
     """A `kernel` that keeps the GIL, because it reads Python objects."""
     return _compiled(function, nogil=False)

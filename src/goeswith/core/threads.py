@@ -17,6 +17,7 @@ from goeswith.core.progress import progress
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+_WATCH_SECONDS = 0.02
 _chosen_count: int | None = None
 _this_thread = threading.local()
 
@@ -84,6 +85,22 @@ def run_tasks(work: Callable[[Task], Result], tasks: Sequence[Task], label: str 
     for helper in started:
         helper.result()
     return [results[index] for index in range(len(tasks))]
+
+
+def run_watched(job: Callable[[], Result], watch: Callable[[], None], stop: Callable[[], None]) -> Result:
+    """Run a ``job`` whose kernels may take long, and call ``watch`` many times a second while it runs.
+
+    On Ctrl-C, or when ``watch`` raises, ``stop`` must make those kernels return, by setting a flag that they poll.
+    """
+    running = _pool().submit(job)
+    try:
+        while not wait([running], _WATCH_SECONDS).done:
+            watch()
+    except BaseException:
+        stop()
+        wait([running])
+        raise
+    return running.result()
 
 
 @cache

@@ -57,6 +57,14 @@ class Dataset:
     _details: Mapping[str, pl.Series] = field(default_factory=dict)
     origin: Origin = field(default_factory=Origin)
 
+    @classmethod
+    def from_baskets(cls, baskets: Ids, offsets: np.ndarray, items: Ids, codes: np.ndarray, origin: Origin) -> "Dataset":
+        """The data whose basket ``b`` holds the item codes from ``offsets[b]`` up to ``offsets[b + 1]``."""
+        basket_codes = np.repeat(np.arange(len(baskets), dtype=np.int32), np.diff(offsets))
+        data = cls({"basket": basket_codes, "item": codes}, {"basket": baskets, "item": items}, {}, origin)
+        vars(data)["baskets"] = offsets, codes
+        return data
+
     def __len__(self) -> int:
         return len(self._columns["item"])
 
@@ -163,8 +171,11 @@ class Dataset:
         categories, category_of = Ids.encode(self._details["category"])
         codes = category_of[self.column("item")]
         recoded = Dataset({**self._columns, "item": codes}, {**self._ids, "item": categories}, {}, self.origin)
-        known = recoded.take(codes != UNKNOWN)
-        return replace(known, origin=self.origin.noting("no category", len(self) - len(known))).merged()
+        return recoded.without(codes == UNKNOWN, "no category").merged()
+
+    def without(self, dropped: np.ndarray, reason: str) -> "Dataset":
+        """Drop the rows in a mask, and count them in the notes."""
+        return replace(self.take(~dropped), origin=self.origin.noting(reason, int(dropped.sum())))
 
     def take(self, rows: np.ndarray) -> "Dataset":
         """The rows chosen by a mask or by positions. Ids that no row uses any more are forgotten."""
@@ -193,10 +204,8 @@ class Dataset:
         columns = dict(self._columns)
         if self.has("quantity"):
             columns["quantity"] = np.bincount(keeper, self.column("quantity"), len(self))
-        kept = keeper == np.arange(len(self), dtype=np.int32)
         reason = "rated again later" if self.has("rating") else "item repeated in its basket"
-        origin = self.origin.noting(reason, len(self) - int(kept.sum()))
-        return Dataset(columns, self._ids, self._details, origin).take(kept)
+        return replace(self, _columns=columns).without(keeper != np.arange(len(self), dtype=np.int32), reason)
 
     def _held_as(self, role: str) -> str:
         held = role if role in self._columns else {"basket": "user", "user": "basket"}.get(role)

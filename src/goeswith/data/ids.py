@@ -37,7 +37,7 @@ class Ids:
 
     def code(self, value: object) -> int:
         """The code of one id, or `UNKNOWN`."""
-        return self._code_by_text.get(_text_of(value), UNKNOWN)
+        return self._code_by_text.get(text_of(value), UNKNOWN)
 
     def codes(self, values: Iterable[Any]) -> np.ndarray:
         """The code of each id, or `UNKNOWN`, as int32."""
@@ -54,14 +54,14 @@ class Ids:
 
     def take(self, codes: np.ndarray) -> pl.Series:
         """The id of each code, and null for `UNKNOWN`."""
-        positions = pl.Series(codes)
         if len(codes) and codes.min() < 0:
-            positions = positions.set(positions < 0, None)
-        return self.labels.gather(positions)
+            positions = pl.Series(codes)
+            return self.labels.gather(positions.set(positions < 0, None))
+        return self.labels[pl.Series(codes.astype(np.uint32))]  # unlike gather, this plans no query
 
     @cached_property
     def _code_by_text(self) -> dict[str | None, int]:
-        return {_text_of(label): code for code, label in enumerate(self.labels.to_list())}
+        return {text_of(label): code for code, label in enumerate(self.labels.to_list())}
 
 
 def id_list(values: Any) -> Any:
@@ -69,7 +69,8 @@ def id_list(values: Any) -> Any:
     return [values] if isinstance(values, str | bytes) or not isinstance(values, Iterable) else values
 
 
-def _text_of(value: object) -> str | None:
+def text_of(value: object) -> str | None:
+    """The text by which an id matches."""
     # pandas turns a column of whole numbers into floats as soon as one is missing.
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
