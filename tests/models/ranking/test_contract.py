@@ -41,7 +41,7 @@ def shelf_rows():
 
 
 ROWS = shelf_rows()
-OWNED = {user: items for user, items in ROWS.group_by("user").agg("item").rows()}
+OWNED = dict(ROWS.group_by("user").agg("item").rows())
 
 
 @pytest.fixture(scope="module", params=SETTINGS)

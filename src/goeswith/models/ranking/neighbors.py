@@ -26,10 +26,12 @@ from goeswith.counts.product import (
 )
 from goeswith.data.dataset import Dataset
 from goeswith.models.ranking.base import RankingModel
+from goeswith.models.ranking.cost import Cost
 from goeswith.models.ranking.histories import between, check_half_life, purchases, with_guests
 
 _BM25_SATURATION, _BM25_LENGTH_SHARE = 1.2, 0.75
 _BYTES_PER_NEIGHBOR = 25
+_WORK_PER_ADDITION, _WORK_PER_NEIGHBOR = 40, 3_000
 _ITEMS_PER_TASK = 64
 
 
@@ -58,8 +60,18 @@ class NeighborModel(RankingModel):
         raise NotImplementedError
 
     def divisor(self, totals: np.ndarray) -> Divisor:
-        """The similarity, given the number of rows that hold each item. ``own`` is for the candidate."""
+        """The similarity, given the number of rows that hold each item. ``own`` is for the item that keeps neighbours."""
         raise NotImplementedError
+
+    def keep(self, nearest: Sparse) -> None:
+        """Set `weights`, given a row of neighbours for each item."""
+        self.weights = nearest
+
+    def cost(self, histories: Sparse) -> Cost:
+        """The memory and work of a fit on these histories."""
+        additions = float(np.square(histories.row_sizes(), dtype=float).sum())
+        kept = histories.n_columns * min(self.k, histories.n_columns)
+        return Cost(_BYTES_PER_NEIGHBOR * kept, _WORK_PER_ADDITION * additions + _WORK_PER_NEIGHBOR * kept)
 
     def learn(self, data: Dataset) -> None:
         rows = with_guests(self.histories, data)
@@ -86,7 +98,7 @@ class NeighborModel(RankingModel):
         return history.values * np.bincount(rows.entry_rows()[into_item], rows.values[into_item], rows.n_rows)
 
     def _learn_product(self, left: Sparse, right: Sparse, totals: np.ndarray) -> None:
-        """Keep each candidate's nearest items, given the counts as ``left @ right``."""
+        """Keep each item's nearest, given the counts as ``left @ right``."""
         n_items = len(totals)
         k = min(self.k, n_items)
         what = f"{type(self).__name__} with {k:,} neighbours for each of {n_items:,} items"
@@ -98,7 +110,7 @@ class NeighborModel(RankingModel):
             _nearest(left, right, start, stop, own, other, np.float32(shrinkage), union, *workspace(n_items), *top)
 
         for_rows(work, n_items, f"Fitting {type(self).__name__}", _ITEMS_PER_TASK)
-        self.weights = top.to_sparse(n_items).transposed()
+        self.keep(top.to_sparse(n_items))
 
 
 class ItemKNN(NeighborModel):
@@ -137,6 +149,9 @@ class ItemKNN(NeighborModel):
         norms = (_BM25_SATURATION * lengths + 1) / (_BM25_SATURATION + 1)
         return Divisor(norms, norms, self.shrinkage)
 
+    def keep(self, nearest: Sparse) -> None:
+        self.weights = nearest.transposed()
+
     def similarities(self, item: int) -> np.ndarray:
         # An item's own nearest are its column of the weights. Its row holds the items to which it is near.
         similarities, own = super().similarities(item), between(self._nearest_to, item, item + 1)
@@ -152,7 +167,7 @@ class RP3beta(NeighborModel):
     """A random walk from a history's items, through their other users, to those users' items (Paudel et al., 2016).
 
     The chance of each step is raised to the power ``alpha``, and the end is divided by its popularity to the power
-    ``beta``, so a higher ``beta`` favours rarer items. Each candidate keeps the ``k`` items that lead to it most.
+    ``beta``, so a higher ``beta`` favours rarer items. Each item keeps the ``k`` that it most leads to.
     ``half_life`` is as in `ItemKNN`. On large, sparse catalogues this is often the best single model.
 
     >>> import goeswith as gw
@@ -160,7 +175,7 @@ class RP3beta(NeighborModel):
     ['tea']
     """
 
-    def __init__(self, k: int = 200, alpha: float = 0.7, beta: float = 0.3, half_life: float | None = None) -> None:
+    def __init__(self, k: int = 300, alpha: float = 0.7, beta: float = 0.4, half_life: float | None = None) -> None:
         self.k = check_count("k", k)
         self.alpha = check_number("alpha", alpha, 0, 2)
         self.beta = check_number("beta", beta, 0, 2)
@@ -170,7 +185,7 @@ class RP3beta(NeighborModel):
         return sizes**-self.alpha
 
     def divisor(self, totals: np.ndarray) -> Divisor:
-        return Divisor(totals**self.beta, totals**self.alpha)
+        return Divisor(totals**self.alpha, totals**self.beta)
 
 
 @kernel
