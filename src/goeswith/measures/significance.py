@@ -53,8 +53,13 @@ def adjust(p_values: ArrayLike, correction: str = "fdr", tests: float | None = N
         if correction == "holm":
             adjusted[order] = np.maximum.accumulate(ascending * (family - smaller))
         else:
-            adjusted[order] = np.minimum.accumulate((ascending * family / (smaller + 1))[::-1])[::-1]
+            adjusted[order] = fdr_steps(ascending, smaller + 1, family)
     return np.minimum(adjusted, 1)
+
+
+def fdr_steps(ascending: np.ndarray, ranks: np.ndarray, tests: float) -> np.ndarray:
+    """Benjamini and Hochberg's q-values for sorted p-values, given how many p-values are at most each one."""
+    return np.minimum(np.minimum.accumulate((ascending * float(tests) / ranks)[::-1])[::-1], 1)
 
 
 def fisher_log_p(count: ArrayLike, count_a: ArrayLike, count_b: ArrayLike, n: ArrayLike) -> np.ndarray:

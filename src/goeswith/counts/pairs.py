@@ -1,0 +1,137 @@
+"""Which pairs of items go together, or avoid each other."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from goeswith.core.errors import InputError, check_count, check_number
+from goeswith.core.sparse import tally
+from goeswith.counts.false_discoveries import FalseDiscoveries
+from goeswith.counts.members import Categories
+from goeswith.counts.search import ORDERS, Found, PairSearch
+from goeswith.counts.strata import stratify
+from goeswith.data.dataset import Dataset
+from goeswith.data.ids import Ids, id_list
+from goeswith.data.reading import as_dataset
+from goeswith.measures.association import measure_columns, measure_name, measure_names
+
+_USUAL = ("expected", "pmi", "npmi", "g2")
+
+
+def pairs(
+    data: Any,
+    between: Sequence[Any] | str | None = None,
+    min_count: int = 2,
+    top: int | None = None,
+    per_item: int | None = None,
+    by: str = "g2",
+    measures: str | Iterable[str] | None = None,
+    *,
+    avoid: bool = False,
+    fdr: float | None = None,
+) -> pl.DataFrame:
+    """Score the pairs of items that share baskets, strongest first.
+
+    The default order is G² (Dunning 1993), which weighs how far a pair is from chance by how much evidence there is.
+    With ``top`` or ``per_item``, memory does not grow with the number of distinct pairs.
+
+    Parameters
+    ----------
+    data
+        A `Dataset`, or anything that `read` reads without options.
+    between
+        Two categories: ``a`` comes from the first and ``b`` from the second. One category gives the pairs within it.
+    min_count
+        The fewest baskets that a pair must share. With ``avoid``, the fewest that chance would have it share.
+    top
+        Keep only this many pairs.
+    per_item
+        Give each item, as ``a``, this many of its best partners. Two items can then each list the other.
+    by
+        What to rank by: ``count``, ``adjusted_lift``, or a measure that is the same in both directions.
+    measures
+        More columns: any association measure, ``adjusted_lift`` (against baskets of the same size) and ``fisher_q``
+        (Fisher's p corrected for every possible pair).
+    avoid
+        List the pairs that meet less often than chance, or never, instead. In a shop they are substitutes.
+    fdr
+        Keep only the pairs whose ``fisher_q`` is at most this false-discovery rate.
+
+    Returns
+    -------
+    ``a``, ``b``, ``count``, ``count_a``, ``count_b``, ``expected`` (baskets), ``pmi`` (bits), ``npmi``, ``g2``
+    (negative below chance), then the measures asked for.
+
+    Examples
+    --------
+    >>> import goeswith as gw
+    >>> baskets = [["tea", "teapot"], ["tea", "teapot", "mug"], ["coffee", "mug"], ["coffee"]]
+    >>> gw.pairs(baskets).select("a", "b", "count", "expected", "pmi").rows()
+    [('tea', 'teapot', 2, 1.0, 1.0)]
+    """
+    dataset = as_dataset(data)
+    counts, sides = tally(dataset.column("item"), dataset.n_items), _sides(dataset, between)
+    search = replace(pair_search(counts, dataset.n_baskets, min_count, top, per_item, by), avoid=avoid, sides=sides)
+    names = pair_measures(measures, search.by)
+    if fdr is not None:
+        fdr = check_number("fdr", fdr, 0, 1)
+        names += ["fisher_p", "fisher_q"]
+    if "adjusted_lift" in names:
+        search = replace(search, strata=stratify(*dataset.baskets, dataset.n_items))
+    discoveries = FalseDiscoveries.of(search, *dataset.baskets) if "fisher_q" in names else None
+    if discoveries is not None and fdr is not None:
+        search = replace(search, log_p_limit=discoveries.limit(fdr))
+    return pair_frame(search, search.run(*dataset.baskets), dataset.ids("item"), names, discoveries)
+
+
+def pair_search(
+    counts: np.ndarray, n: int, min_count: int, top: int | None, per_item: int | None, by: str
+) -> PairSearch:
+    """Check the arguments of `pairs`, and make its search from each item's count and the number of baskets."""
+    return PairSearch(
+        counts,
+        n,
+        min(check_count("min_count", min_count), n + 1),
+        None if top is None else check_count("top", top),
+        None if per_item is None else check_count("per_item", per_item),
+        measure_name(by, ORDERS, "by"),
+    )
+
+
+def pair_measures(measures: str | Iterable[str] | None, by: str) -> list[str]:
+    """The columns that follow the counts: the usual ones, those asked for, and the one that the order follows."""
+    asked = measure_names(measures, also=["adjusted_lift", "fisher_q"])
+    return [*_USUAL, *asked, *([] if by == "count" else [by])]
+
+
+def pair_frame(
+    search: PairSearch, found: Found, ids: Ids, names: Iterable[str], discoveries: FalseDiscoveries | None = None
+) -> pl.DataFrame:
+    """The result of `pairs`, from what its search found."""
+    a, b, shared, _ = found
+    counts = {"count": shared.astype(np.int64), "count_a": search.counts[a], "count_b": search.counts[b]}
+
+    def column(name: str) -> pl.Series:
+        if name == "adjusted_lift":
+            return pl.Series(search.adjusted_lift(a, b, shared), nan_to_null=True)
+        if name == "fisher_p":
+            return pl.Series(np.exp(search.log_p(a, b, shared)))
+        if name == "fisher_q" and discoveries is not None:
+            return pl.Series(discoveries.q_values(search.log_p(a, b, shared)))
+        return measure_columns([name], counts["count"], counts["count_a"], counts["count_b"], search.n)[name]
+
+    measured = {name: column(name) for name in dict.fromkeys(names)}
+    return pl.DataFrame({"a": ids.take(a), "b": ids.take(b), **counts, **measured})
+
+
+def _sides(dataset: Dataset, between: Sequence[Any] | str | None) -> tuple[np.ndarray, np.ndarray] | None:
+    if between is None:
+        return None
+    names = list(id_list(between))
+    if len(names) not in (1, 2):
+        raise InputError(f'between takes one or two categories, such as ("person", "company"), not {between!r}.')
+    categories = Categories(dataset)
+    return categories.of_item == categories.code(names[0]), categories.of_item == categories.code(names[-1])
