@@ -6,7 +6,7 @@ from sklearn import metrics
 
 import goeswith as gw
 from goeswith.core.sparse import Sparse
-from goeswith.measures.ranking import coverage, held_out, list_metrics, mean_ndcg, novelty
+from goeswith.measures.ranking import held_out, list_metrics, mean_ndcg, novelty
 
 
 def truth_of(dense):
@@ -46,9 +46,8 @@ def test_one_hit_in_a_short_list_and_a_user_with_nothing_to_find():
     assert mean_ndcg(lists, truth) == pytest.approx(1 / np.log2(3))
 
 
-def test_coverage_and_novelty():
+def test_novelty():
     lists = np.array([[0, 1], [1, -1], [-1, -1]])
-    assert coverage(lists, 4) == 0.5
     np.testing.assert_allclose(novelty(lists, np.array([0.5, 0.125, 1, 1])), [2, 3, np.nan])
 
 
@@ -57,5 +56,5 @@ def test_held_out_rows_are_put_in_the_codes_of_training():
     test = gw.read(pl.DataFrame({"user": ["1", "2", "2", "2", "3"], "item": ["a", "a", "b", "new", "c"]}))
     users, truth, repeated = held_out(train, test)
     assert (users.tolist(), truth.columns.tolist(), repeated) == ([1], [0, 3], 2)
-    users, truth, repeated = held_out(train, test, repeats=True, cold=True)
-    assert (users.tolist(), truth.row_sizes().tolist(), repeated) == ([0, 1, -1], [1, 3, 1], 0)
+    users, truth, repeated = held_out(train, test, repeats=True)
+    assert (users.tolist(), truth.row_sizes().tolist(), repeated) == ([0, 1], [1, 3], 0)

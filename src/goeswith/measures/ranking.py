@@ -16,52 +16,61 @@ class HeldOut(NamedTuple):
     """The users of a test set who have something to find, in the codes of the training data."""
 
     users: np.ndarray
-    """Each user's code in training, or ``UNKNOWN`` for a cold one."""
+    """Each user's code in training."""
     truth: Sparse
     """Those users by items. Items that training never saw are numbered past its catalogue: they count as misses."""
     repeated: int
     """How many pairs of user and item were left out, because the user already had the item."""
 
 
-def held_out(train: Dataset, test: Dataset, repeats: bool = False, cold: bool = False) -> HeldOut:
-    """Line ``test`` up with ``train``. Users that training never saw are left out, unless ``cold``.
+def held_out(train: Dataset, test: Dataset, repeats: bool = False) -> HeldOut:
+    """Line ``test`` up with ``train``, to tune a model on. Users that training never saw are left out.
 
     Without ``repeats`` no model may list an item that the user already has, so such an item is not there to be found.
     """
     users = train.ids("user").codes(test.ids("user").labels)
     items = train.ids("item").codes(test.ids("item").labels)
+    chosen = test.matrix("user")
+    repeated = np.zeros(len(chosen.columns), np.bool_)
+    if not repeats:
+        repeated = already_had(chosen, users, items, train.matrix("user"))
     new_items = np.flatnonzero(items == UNKNOWN)
     items[new_items] = train.n_items + np.arange(len(new_items))
-    chosen = test.matrix("user")
-    rows, columns = chosen.entry_rows(), items[chosen.columns]
-    kept = np.ones(len(columns), np.bool_)
-    if not repeats:
-        had = train.matrix("user")
-        _drop_known(chosen.offsets, columns, users, had.offsets, had.columns, train.n_items + len(new_items), kept)
-    repeated = len(kept) - int(kept.sum())
-    if not cold:
-        kept &= users[rows] != UNKNOWN
-    sizes = np.bincount(rows[kept], minlength=len(users))
-    truth = Sparse(offsets_of(sizes[sizes > 0]), columns[kept], chosen.values[kept], train.n_items + len(new_items))
-    return HeldOut(users[sizes > 0], truth, repeated)
+    chosen = chosen._replace(columns=items[chosen.columns], n_columns=train.n_items + len(new_items))
+    truth = keeping(chosen, ~repeated & (users != UNKNOWN)[chosen.entry_rows()])
+    scored = np.flatnonzero(truth.row_sizes())
+    return HeldOut(users[scored], truth.take(scored), int(repeated.sum()))
 
 
-def list_metrics(lists: np.ndarray, truth: Sparse) -> dict[str, np.ndarray]:
+def already_had(chosen: Sparse, users: np.ndarray, items: np.ndarray, had: Sparse) -> np.ndarray:
+    """Whether each entry of ``chosen`` is in ``had``, in whose codes ``users`` and ``items`` give its rows and columns."""
+    found = np.zeros(len(chosen.columns), np.bool_)
+    _mark_had(chosen.offsets, items[chosen.columns], users, had.offsets, had.columns, had.n_columns, found)
+    return found
+
+
+def keeping(matrix: Sparse, entries: np.ndarray) -> Sparse:
+    """The same rows, with only the entries that a mask chooses."""
+    offsets = offsets_of(entries)[matrix.offsets]
+    return Sparse(offsets, matrix.columns[entries], matrix.values[entries], matrix.n_columns)
+
+
+def list_metrics(lists: np.ndarray, truth: Sparse, k: int | None = None) -> dict[str, np.ndarray]:
     """Each of `METRICS`, for each user. A user with nothing to find gets NaN.
 
-    ``lists`` is users by k item codes, best first and padded with negative numbers, and ``truth`` has a row for each.
+    ``lists`` is users by at most ``k`` item codes, best first, padded with negative numbers; ``truth`` has a row each.
     Precision divides by k, even for a shorter list. Recall divides by all that there was to find. NDCG (Järvelin and
     Kekäläinen 2002, with binary gains) and MAP compare with an ideal list of min(k, what there was to find) hits.
     """
     lists = np.require(lists, np.int32, "CW")
     if len(lists) != truth.n_rows:
         raise ValueError(f"There are {len(lists)} lists for {truth.n_rows} users.")
-    k = lists.shape[1]
-    discounts = 1 / np.log2(np.arange(k) + 2)
+    k = lists.shape[1] if k is None else k
+    relevant = truth.row_sizes()
+    ideal = np.minimum(relevant, min(k, truth.n_columns))
+    discounts = 1 / np.log2(np.arange(max(lists.shape[1], ideal.max(initial=0))) + 2)
     hits, gain, precisions, reciprocal_rank = sums = np.zeros((4, len(lists)))
     _sum_hits(lists, truth.offsets, truth.columns, truth.n_columns, discounts, sums)
-    relevant = truth.row_sizes()
-    ideal = np.minimum(relevant, k)
     ideal_gain = np.concatenate(([0], np.cumsum(discounts)))[ideal]
     with np.errstate(invalid="ignore"):
         values = gain / ideal_gain, hits / relevant, hits / k, precisions / ideal, reciprocal_rank, hits > 0
@@ -86,13 +95,6 @@ def novelty(lists: np.ndarray, shares: np.ndarray) -> np.ndarray:
         return bits[np.where(listed, lists, -1)].sum(axis=1) / listed.sum(axis=1)
 
 
-def coverage(lists: np.ndarray, n_items: int) -> float:
-    """The share of the catalogue that is in any list."""
-    listed = np.zeros(n_items, np.bool_)
-    listed[lists[lists >= 0]] = True
-    return float(listed.mean())
-
-
 @kernel
 def _sum_hits(
     lists: np.ndarray, offsets: np.ndarray, items: np.ndarray, n_items: int, discounts: np.ndarray, sums: np.ndarray
@@ -112,20 +114,20 @@ def _sum_hits(
 
 
 @kernel
-def _drop_known(
+def _mark_had(
     offsets: np.ndarray,
     items: np.ndarray,
     users: np.ndarray,
     had_offsets: np.ndarray,
     had_items: np.ndarray,
     n_items: int,
-    kept: np.ndarray,
+    found: np.ndarray,
 ) -> None:
-    """Clear ``kept`` for each entry whose item is in row ``users[row]`` of what the users had."""
+    """Set ``found`` for each entry whose item is in row ``users[row]`` of what the users had."""
     had_by = np.full(n_items, -1, np.int32)
     for row, user in enumerate(users):
         if user >= 0:
             for entry in range(had_offsets[user], had_offsets[user + 1]):
                 had_by[had_items[entry]] = row
             for entry in range(offsets[row], offsets[row + 1]):
-                kept[entry] = had_by[items[entry]] != row
+                found[entry] = items[entry] >= 0 and had_by[items[entry]] == row
