@@ -27,7 +27,7 @@ class RatingModel(RankingModel):
     """
 
     SOURCES = ("model", "item_mean", "user_mean", "global_mean", "biases")
-    """The ``source`` of a prediction: by the model; for an unknown user, item or both; where the model has no answer."""
+    """The ``source`` for an answer by the model; for an unknown user, item, or both; and for no answer."""
 
     scale: Scale
     offsets: Offsets
@@ -69,6 +69,11 @@ class RatingModel(RankingModel):
 
     def rate(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
         """`predict` in codes: each pair's rating, and the place of its source in `SOURCES`."""
+        ratings, sources = self.unclipped(pairs)
+        return self.scale.clip(ratings), sources
+
+    def unclipped(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+        """`rate`, before the ratings are held to the scale."""
         sources = ((pairs.users == UNKNOWN) + 2 * (pairs.items == UNKNOWN)).astype(np.uint32)
         ratings, known = np.full(len(sources), np.nan), sources == 0
         if known.any():
@@ -76,7 +81,7 @@ class RatingModel(RankingModel):
         open_rows = np.isnan(ratings)
         ratings[open_rows] = self.fallbacks(pairs.take(open_rows))
         sources[known & open_rows] = len(self.SOURCES) - 1
-        return self.scale.clip(ratings), sources
+        return ratings, sources
 
     def learn_ratings(self, ratings: Sparse, data: Dataset) -> None:
         """Set the model's own fitted state. ``ratings`` holds the standard ratings of ``data``, users by items."""

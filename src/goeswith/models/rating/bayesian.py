@@ -36,7 +36,7 @@ class BayesianMF(RatingModel):
     """
 
     user_vectors: np.ndarray
-    """Users by stretches of the chain by the coordinates of `goeswith.models.rating.gibbs`: the mean of each stretch."""
+    """Users by stretches of the chain by coordinates: the mean vector of each stretch."""
     item_vectors: np.ndarray
     user_variances: np.ndarray
     """Users by two: each one's noise variance, and the variance that doubt about their vector adds."""

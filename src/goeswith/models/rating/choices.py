@@ -23,6 +23,8 @@ class Choices(NamedTuple):
     """
 
     directions: np.ndarray
+    usual: np.ndarray
+    """The direction of the average choice."""
     whitening: np.ndarray
     fewest: int
     most: int
@@ -31,7 +33,8 @@ class Choices(NamedTuple):
     def fit(cls, rows: Sparse, directions: np.ndarray) -> tuple["Choices", np.ndarray]:
         """The description of ``rows``, and their features."""
         sizes = rows.row_sizes()
-        unwhitened = cls(directions, np.eye(3 + directions.shape[1]), int(sizes.min()), int(sizes.max()))
+        usual = (rows.column_sizes() / len(rows.columns)).astype(np.float32) @ directions
+        unwhitened = cls(directions, usual, np.eye(3 + directions.shape[1]), int(sizes.min()), int(sizes.max()))
         described = unwhitened._described(rows)
         whitening = _whitening(described)
         return unwhitened._replace(whitening=whitening), (described @ whitening).astype(np.float32)
@@ -41,11 +44,12 @@ class Choices(NamedTuple):
         return (self._described(rows) @ self.whitening).astype(np.float32)
 
     def _described(self, rows: Sparse) -> np.ndarray:
-        sizes = np.maximum(rows.row_sizes(), 1)[:, None]
-        # A newcomer has fewer ratings than any training row, and a parabola is no guide outside its data.
-        length = np.log(np.clip(sizes, self.fewest, self.most) / self.fewest)
+        # The features are no guide outside their data, so a newcomer's short row is made up with average choices.
+        missing = np.maximum(self.fewest - rows.row_sizes(), 0)[:, None]
+        sizes = rows.row_sizes()[:, None] + missing
+        length = np.log(np.minimum(sizes, self.most) / self.fewest)
         sums = rows._replace(values=np.ones_like(rows.values)).to_scipy() @ self.directions
-        return np.hstack([np.ones_like(length), length, length**2, sums / np.sqrt(sizes)])
+        return np.hstack([np.ones_like(length), length, length**2, (sums + missing * self.usual) / np.sqrt(sizes)])
 
 
 def leading_directions(ratings: Sparse, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -36,11 +36,11 @@ class RatingKNN(RatingModel):
 
     def __init__(
         self,
-        k: int = 40,
+        k: int = 30,
         neighbors: int | None = 400,
         shrinkage: float = 300.0,
         min_common: int = 2,
-        damping: float = 0.08,
+        damping: float = 0.15,
         center: str = "biases",
         weights: str = "similarity",
     ) -> None:
