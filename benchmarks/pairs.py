@@ -123,7 +123,7 @@ def levels(trials):
     cases = {
         "few names": (300, {"person": 10, "company": 8}, {}),
         "many rare names": (300, {"person": 200, "company": 100}, {}),
-        "names in clusters": (300, {"person": 10, "company": 8}, {"beats": True}),
+        "rare names in clusters": (300, {"person": 200, "company": 100}, {"beats": True}),
         "2,000 documents": (2000, {"person": 10, "company": 8}, {}),
         "dependent: 1 company in 10 follows a person": (300, {"person": 10, "company": 8}, {"tie": 0.1}),
     }

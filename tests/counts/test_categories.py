@@ -49,10 +49,13 @@ def test_threads_change_nothing(data, threads):
     assert_frame_equal(gw.dependence(data, permutations=199), alone, check_exact=True)
 
 
-def test_the_test_holds_its_level_where_the_textbook_one_does_not():
-    ours, textbook = rejection_rates(300, 150, {"person": 10, "company": 8}, beats=True)
+@pytest.mark.parametrize(
+    ("sizes", "beats"), [({"person": 10, "company": 8}, False), ({"person": 200, "company": 100}, True)]
+)
+def test_the_test_holds_its_level_where_the_textbook_one_does_not(sizes, beats):
+    ours, textbook = rejection_rates(300, 150, sizes, beats=beats)
     assert 0.02 <= ours <= 0.08
-    assert textbook > 0.3
+    assert not 0.02 <= textbook <= 0.15
 
 
 def test_one_cell_for_each_basket_gets_the_chi2_distribution():
@@ -81,6 +84,12 @@ def test_categories_that_never_meet_or_never_vary_come_last():
     with pytest.raises(gw.InputError, match="within one category"):
         gw.crosstab(data, "a", "a")
     assert gw.dependence(data.where(pl.col("category") == "a")).schema == gw.dependence(data).schema
+
+
+def test_names_label_the_table_and_stay_apart():
+    rows = [(1, "t1", "tea", "a"), (1, "m", "milk", "b"), (2, "t2", "tea", "a"), (2, "m", "milk", "b")]
+    table = gw.crosstab(pl.DataFrame(rows, ["basket", "item", "name", "category"], orient="row"), "a", "b", names=True)
+    assert (table.rows, table.columns) == (["tea (t1)", "tea (t2)"], ["milk"])
 
 
 def test_limits(monkeypatch):

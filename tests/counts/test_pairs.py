@@ -200,6 +200,16 @@ def test_bad_arguments(data, arguments, message):
         gw.pairs(data, **arguments)
 
 
+def test_the_cells_of_a_table_are_ranked_as_its_observations_would_be():
+    cells = {("tea", "milk"): 20, ("tea", "lemon"): 30, ("coffee", "milk"): 35, ("coffee", "lemon"): 0}
+    table = gw.Contingency([[20, 30], [35, 0]], ["tea", "coffee"], ["milk", "lemon"])
+    observed = [pair for pair, count in cells.items() for _ in range(count)]
+    rows = [(basket, *named) for basket, pair in enumerate(observed) for named in zip(pair, "xy", strict=True)]
+    data = gw.read(pl.DataFrame(rows, ["basket", "item", "category"], orient="row"))
+    for options in ({"measures": "fisher_p"}, {"avoid": True}, {"top": 1, "by": "pmi"}):
+        assert_frame_equal(gw.pairs(table, **options), gw.pairs(data, ("x", "y"), **options))
+
+
 def test_between_needs_categories():
     with pytest.raises(gw.InputError, match="no categories"):
         gw.pairs([["a", "b"]], between=("x", "y"))

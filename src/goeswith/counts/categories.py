@@ -13,6 +13,7 @@ from goeswith.core.threads import run_tasks
 from goeswith.counts.contingency import Contingency
 from goeswith.counts.independence import PERMUTATIONS, Crossing, Verdict
 from goeswith.counts.members import Categories
+from goeswith.data.dataset import Dataset
 from goeswith.data.reading import as_dataset
 
 MOST_CATEGORIES = 300
@@ -31,12 +32,14 @@ _STATISTICS = {
 }
 
 
-def crosstab(data: Any, a: Any, b: Any, *, permutations: int = PERMUTATIONS, seed: int = 0) -> Contingency:
+def crosstab(
+    data: Any, a: Any, b: Any, *, names: bool = False, permutations: int = PERMUTATIONS, seed: int = 0
+) -> Contingency:
     """The `Contingency` of two categories: for each item of ``a`` and each of ``b``, the baskets that hold both.
 
     A basket with several items of a category lands in several cells, which makes the textbook test reject far too
     often. So ``p_value`` comes from shuffling whole baskets, among those of like size, up to ``permutations`` times.
-    Items that never meet the other category are left out.
+    Items that never meet the other category are left out. The labels are the items' ids, or with ``names`` their names.
 
     >>> import goeswith as gw, polars as pl
     >>> rows = pl.DataFrame(
@@ -62,7 +65,7 @@ def crosstab(data: Any, a: Any, b: Any, *, permutations: int = PERMUTATIONS, see
         crossing.first.to_scipy()[:, rows].astype(np.int64),
         crossing.second.to_scipy()[:, columns].astype(np.int64),
     )
-    labels = dataset.ids("item").take(first.items[rows]), dataset.ids("item").take(second.items[columns])
+    labels = _labels(dataset, first.items[rows], names), _labels(dataset, second.items[columns], names)
     table = _Crosstab(halves[0].T @ halves[1], *labels, permutations=permutations, seed=seed)
     # In the order of `dependence`, so that both give one p-value.
     table.crossing = crossing if codes[0] < codes[1] else crossing.swapped()
@@ -113,6 +116,14 @@ def dependence(data: Any, *, permutations: int = PERMUTATIONS, seed: int = 0) ->
     }
     a, b = (categories.ids.take(side[order]) for side in codes.T)
     return pl.DataFrame({"a": a, "b": b, **statistics})
+
+
+def _labels(dataset: Dataset, items: np.ndarray, names: bool) -> pl.Series:
+    ids = dataset.ids("item").take(items)
+    if not names:
+        return ids
+    named = dataset.item_names()[items]
+    return named.zip_with(named.is_unique(), named + " (" + ids.cast(pl.String) + ")")
 
 
 class _Crosstab(Contingency):

@@ -1,6 +1,7 @@
 """A table of counts, and everything that follows from it."""
 
 import html
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
@@ -259,6 +260,6 @@ def _labels(name: str, labels: Iterable[Any] | None, size: int) -> list[Any]:
     listed = [label.item() if isinstance(label, np.generic) else label for label in labels]
     if len(listed) != size:
         raise InputError(f"The table has {size} {name}, but {name} gives {len(listed)} labels.")
-    if len(set(map(str, listed))) < size:
-        raise InputError(f"The labels of the {name} must all differ: {', '.join(map(str, listed))}.")
+    if repeated := [label for label, uses in Counter(map(str, listed)).items() if uses > 1]:
+        raise InputError(f"The labels of the {name} must all differ, and {repeated[0]!r} is repeated.")
     return listed

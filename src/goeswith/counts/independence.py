@@ -17,8 +17,9 @@ PERMUTATIONS = 1999
 _ENOUGH_MATCHES = 50
 # A larger table is tested on a random sample of its baskets, which costs some power and no validity.
 _MOST_COUNTS = 100_000
-# Sizes 1, 2 and 3 stay apart. Finer classes leave long baskets with none to swap with.
-_GROWTH = 1.4
+# Exact sizes alone would leave most long baskets with none to swap with.
+_SMALLEST_STRATUM, _GROWTH = 3, 1.4
+_CENTRED_ITEMS = 200
 _STEPS_PER_BATCH, _LARGEST_BATCH = 5_000_000, 128
 _ROUNDING = 1e-11
 
@@ -36,8 +37,7 @@ class Crossing:
 
     def __init__(self, first: Sparse, second: Sparse) -> None:
         self.first, self.second = first, second
-        self._cells = first.row_sizes() * second.row_sizes()
-        self.n = int(self._cells.sum())
+        self.n = int(first.row_sizes() @ second.row_sizes())
 
     @classmethod
     def of(cls, a: Members, b: Members) -> "Crossing":
@@ -51,18 +51,17 @@ class Crossing:
         return Crossing(self.second, self.first)
 
     def totals(self) -> tuple[np.ndarray, np.ndarray]:
-        """The totals of the table's rows and columns that are not empty."""
-        rows, columns = (
-            np.bincount(side.columns, np.repeat(self._cells // side.row_sizes(), side.row_sizes()))
-            for side in (self.first, self.second)
-        )
-        return rows[rows > 0], columns[columns > 0]
+        """The totals of the table's rows and columns, empty ones included."""
+        return _totals(self.first, self.second.row_sizes()), _totals(self.second, self.first.row_sizes())
 
     def dependence(self) -> Dependence:
         rows, columns = self.totals()
-        unshuffled = np.arange(self.first.n_rows, dtype=np.int32)[np.newaxis]
-        chi2 = self._chi2(self.first.transposed(), unshuffled)[0] if min(len(rows), len(columns)) > 1 else 0
-        return Dependence.of(max(0.0, float(chi2)), self.n, len(rows), len(columns))
+        shape = np.count_nonzero(rows), np.count_nonzero(columns)
+        phi2 = 0.0
+        if min(shape) > 1:
+            plain = _Statistic(self.first.transposed(), self.second, *map(_inverse, (rows, columns)), np.zeros((1, 1)))
+            phi2 = max(0.0, float(plain.of(np.arange(self.first.n_rows, dtype=np.int32)[np.newaxis])[0]) - 1)
+        return Dependence.of(phi2 * self.n, self.n, *map(int, shape))
 
     def test(self, dependence: Dependence, permutations: int, seed: int) -> Verdict:
         """Shuffle which basket's second half goes with which first half, among baskets of like size on both sides.
@@ -81,26 +80,67 @@ class Crossing:
 
     def permuted(self, permutations: int, random: np.random.Generator) -> float:
         """The p-value of the permutation test."""
-        of_first, of_second = (
-            (np.log(side.row_sizes()) / np.log(_GROWTH)).astype(np.int32) for side in (self.first, self.second)
-        )
-        width = int(of_second.max()) + 1
-        offsets, order = group((of_first * width + of_second).astype(np.int32), (int(of_first.max()) + 1) * width)
-        strata = Crossing(self.first.take(order), self.second.take(order))
-        by_item, unshuffled = strata.first.transposed(), np.arange(len(order), dtype=np.int32)
+        offsets, order = _like_sizes(self.first.row_sizes(), self.second.row_sizes())
+        statistic = _Statistic.within(offsets, self.first.take(order), self.second.take(order))
+        unshuffled = np.arange(len(order), dtype=np.int32)
 
         def draw(trials: int) -> np.ndarray:
             pairings = np.tile(unshuffled, (trials, 1))
             _shuffle(pairings, offsets, random.random(pairings.shape))
-            return strata._chi2(by_item, pairings)
+            return statistic.of(pairings)
 
-        observed = strata._chi2(by_item, unshuffled[np.newaxis])[0]
-        return _monte_carlo(draw, observed - _ROUNDING * (observed + self.n), permutations, self.n)
+        observed = statistic.of(unshuffled[np.newaxis])[0]
+        return _monte_carlo(draw, observed - _ROUNDING * max(1, observed), permutations, self.n)
 
-    def _chi2(self, by_item: Sparse, pairings: np.ndarray) -> np.ndarray:
-        chi2 = np.empty(len(pairings))
-        _chi2_of_pairings(self.first.offsets, by_item, self.second, pairings, chi2)
-        return chi2
+
+class _Statistic(NamedTuple):
+    """The sum over cells of ``(cell - centre)² / (row total * column total)``, less the part that no shuffle changes.
+
+    That leaves ``cell² / totals - 2 * cell * centre / totals``, so only the filled cells are visited.
+    """
+
+    by_item: Sparse
+    """The first halves, as items by baskets."""
+    second: Sparse
+    row_weights: np.ndarray
+    """1 over each row's total."""
+    column_weights: np.ndarray
+    centres: np.ndarray
+    """``centre / totals`` for the first items of each side. Its last row and column serve all the others."""
+
+    @classmethod
+    def within(cls, strata: np.ndarray, first: Sparse, second: Sparse) -> "_Statistic":
+        """Centred on the average table of shuffles within ``strata``, the offsets of runs of baskets.
+
+        Long baskets favour rare items on both sides at once. Around plain independence, that would swamp all else.
+        """
+        baskets = np.diff(strata)
+        stratum_of = np.repeat(np.arange(len(baskets)), baskets)
+
+        def commonest_first(side: Sparse, other: Sparse) -> tuple[Sparse, np.ndarray, np.ndarray]:
+            totals = _totals(side, (np.diff(other.offsets[strata]) / baskets)[stratum_of])
+            order = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
+            ranks = np.empty(side.n_columns, np.int32)
+            ranks[order] = np.arange(len(order))
+            side, weights = side._replace(columns=ranks[side.columns], n_columns=len(order)), 1 / totals[order]
+            width = min(len(order), _CENTRED_ITEMS) + 1
+            cells = stratum_of[side.entry_rows()] * width + np.minimum(side.columns, width - 1)
+            counts = np.bincount(cells, minlength=len(baskets) * width).reshape(-1, width)
+            return side, weights, counts[:, :-1] * weights[: width - 1]
+
+        (first, rows, in_first), (second, columns, in_second) = (
+            commonest_first(first, second),
+            commonest_first(second, first),
+        )
+        centres = np.pad(np.einsum("si,sj->ij", in_first / baskets[:, np.newaxis], in_second), (0, 1))
+        centres[-1] = centres[:, -1] = 1 / (1 / rows).sum()
+        return cls(first.transposed(), second, rows, columns, centres)
+
+    def of(self, pairings: np.ndarray) -> np.ndarray:
+        """Its value when each first half ``basket`` is joined to the second half ``pairings[trial, basket]``."""
+        values = np.zeros(len(pairings))
+        _sum_cells(self, pairings, np.zeros(self.second.n_columns, np.int64), values)
+        return values
 
 
 def table_test(table: np.ndarray, dependence: Dependence, permutations: int, seed: int) -> Verdict:
@@ -129,12 +169,30 @@ def table_test(table: np.ndarray, dependence: Dependence, permutations: int, see
     return Verdict(_monte_carlo(draw, dependence.chi2 * (1 - _ROUNDING), permutations, table.size), method)
 
 
+def _totals(side: Sparse, other_sizes: np.ndarray) -> np.ndarray:
+    return np.bincount(side.columns, np.repeat(other_sizes, side.row_sizes()), side.n_columns)
+
+
+def _inverse(totals: np.ndarray) -> np.ndarray:
+    return 1 / np.maximum(totals, 1)
+
+
+def _like_sizes(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Group baskets, as `group` does, by the sizes of their two halves. Rare sizes are pooled with near ones."""
+    width = int(second.max()) + 1
+    _, exact, baskets = np.unique(first * width + second, return_inverse=True, return_counts=True)
+    near_first, near_second = ((np.log(sizes) / np.log(_GROWTH)).astype(np.int64) for sizes in (first, second))
+    pooled = len(baskets) + near_first * width + near_second
+    strata, codes = np.unique(np.where(baskets[exact] >= _SMALLEST_STRATUM, exact, pooled), return_inverse=True)
+    return group(codes.astype(np.int32), len(strata))
+
+
 def _chi2_test(dependence: Dependence) -> Verdict:
     return Verdict(dependence.asymptotic_p_value(), "chi² distribution" if dependence.dof else "nothing to test")
 
 
 def _monte_carlo(draw: Callable[[int], np.ndarray], observed: float, permutations: int, steps: int) -> float:
-    """How often chance gives a chi² of at least ``observed``. One draw costs about ``steps``."""
+    """How often chance gives a statistic of at least ``observed``. One draw costs about ``steps``."""
     batch = int(np.clip(_STEPS_PER_BATCH // steps, 1, _LARGEST_BATCH))
     matches: list[int] = []
     with progress("Testing independence", permutations) as report:
@@ -159,58 +217,33 @@ def _shuffle(pairings: np.ndarray, strata: np.ndarray, uniform: np.ndarray) -> N
 
 
 @kernel
-def _chi2_of_pairings(
-    first_offsets: np.ndarray, by_item: Sparse, second: Sparse, pairings: np.ndarray, chi2: np.ndarray
-) -> None:
-    """Pearson's chi² when each first half ``basket`` is joined to the second half ``pairings[trial, basket]``.
-
-    It is ``n * (sum(cell² / (row total * column total)) - 1)``, a sum over the filled cells only.
-    """
-    cells, weights = np.zeros(second.n_columns, np.int64), np.empty(second.n_columns)
+def _sum_cells(statistic: _Statistic, pairings: np.ndarray, cells: np.ndarray, values: np.ndarray) -> None:
     for trial in range(len(pairings)):
         pairing = pairings[trial]
-        n = _weigh_columns(first_offsets, second, pairing, weights)
-        total = 0.0
-        for item in range(len(by_item.offsets) - 1):
-            total += _row_term(by_item, item, second, pairing, weights, cells)
-        chi2[trial] = n * (total - 1)
+        for item in range(len(statistic.row_weights)):
+            values[trial] += _sum_row(statistic, item, pairing, cells)
 
 
 @inline
-def _weigh_columns(first_offsets: np.ndarray, second: Sparse, pairing: np.ndarray, weights: np.ndarray) -> float:
-    """Set ``weights`` to 1 over each column's total, and return the table's total."""
-    n = 0.0
-    for column in range(len(weights)):
-        weights[column] = 0
-    for basket in range(len(pairing)):
-        other, size = np.uint32(pairing[basket]), first_offsets[basket + 1] - first_offsets[basket]
-        for entry in range(np.uint64(second.offsets[other]), np.uint64(second.offsets[other + 1])):
-            weights[np.uint32(second.columns[entry])] += size
-    for column in range(len(weights)):
-        n += weights[column]
-        weights[column] = 1 / weights[column]
-    return n
-
-
-@inline
-def _row_term(
-    by_item: Sparse, item: int, second: Sparse, pairing: np.ndarray, weights: np.ndarray, cells: np.ndarray
-) -> float:
+def _sum_row(statistic: _Statistic, item: int, pairing: np.ndarray, cells: np.ndarray) -> float:
     """One row's share of the sum. A cell's square grows by ``2 * cell + 1`` with each basket that lands in it."""
-    squares, row_total = 0.0, 0
-    for place in range(np.uint64(by_item.offsets[item]), np.uint64(by_item.offsets[item + 1])):
+    by_item, second, row_weights, column_weights, centres = statistic
+    row, last_column = np.uint32(min(item, centres.shape[0] - 1)), np.uint32(centres.shape[1] - 1)
+    first, stop = np.uint64(by_item.offsets[item]), np.uint64(by_item.offsets[item + 1])
+    squares = products = 0.0
+    for place in range(first, stop):
         other = np.uint32(pairing[np.uint32(by_item.columns[place])])
         for entry in range(np.uint64(second.offsets[other]), np.uint64(second.offsets[other + 1])):
             column = np.uint32(second.columns[entry])
-            squares += (2 * cells[column] + 1) * weights[column]
+            squares += (2 * cells[column] + 1) * column_weights[column]
+            products += centres[row, min(column, last_column)]
             cells[column] += 1
-            row_total += 1
-    if row_total > len(cells) // 4:
+    if stop - first > len(cells) // 32:
         for column in range(len(cells)):
             cells[column] = 0
-        return squares / row_total
-    for place in range(np.uint64(by_item.offsets[item]), np.uint64(by_item.offsets[item + 1])):
-        other = np.uint32(pairing[np.uint32(by_item.columns[place])])
-        for entry in range(np.uint64(second.offsets[other]), np.uint64(second.offsets[other + 1])):
-            cells[np.uint32(second.columns[entry])] = 0
-    return squares / max(row_total, 1)
+    else:
+        for place in range(first, stop):
+            other = np.uint32(pairing[np.uint32(by_item.columns[place])])
+            for entry in range(np.uint64(second.offsets[other]), np.uint64(second.offsets[other + 1])):
+                cells[np.uint32(second.columns[entry])] = 0
+    return squares * row_weights[item] - 2 * products

@@ -9,6 +9,7 @@ import polars as pl
 
 from goeswith.core.errors import InputError, check_count, check_number
 from goeswith.core.sparse import tally
+from goeswith.counts.contingency import Contingency
 from goeswith.counts.false_discoveries import FalseDiscoveries
 from goeswith.counts.members import Categories
 from goeswith.counts.search import ORDERS, Found, PairSearch
@@ -19,6 +20,7 @@ from goeswith.data.reading import as_dataset
 from goeswith.measures.association import measure_columns, measure_name, measure_names
 
 _USUAL = ("expected", "pmi", "npmi", "g2")
+_OF_BASKETS = ("adjusted_lift", "fisher_q")
 
 
 def pairs(
@@ -41,7 +43,7 @@ def pairs(
     Parameters
     ----------
     data
-        A `Dataset`, or anything that `read` reads without options.
+        A `Dataset`, or anything that `read` reads without options. Or a `Contingency`, to rank its cells.
     between
         Two categories: ``a`` comes from the first and ``b`` from the second. One category gives the pairs within it.
     min_count
@@ -72,6 +74,11 @@ def pairs(
     >>> gw.pairs(baskets).select("a", "b", "count", "expected", "pmi").rows()
     [('tea', 'teapot', 2, 1.0, 1.0)]
     """
+    if isinstance(data, Contingency):
+        if between is not None or fdr is not None:
+            raise InputError("between and fdr need baskets, and this is a table of counts.")
+        totals = np.concatenate([data.table.sum(axis=1), data.table.sum(axis=0)])
+        return _cells(data, replace(pair_search(totals, data.n, min_count, top, per_item, by), avoid=avoid), measures)
     dataset = as_dataset(data)
     counts, sides = tally(dataset.column("item"), dataset.n_items), _sides(dataset, between)
     search = replace(pair_search(counts, dataset.n_baskets, min_count, top, per_item, by), avoid=avoid, sides=sides)
@@ -101,9 +108,9 @@ def pair_search(
     )
 
 
-def pair_measures(measures: str | Iterable[str] | None, by: str) -> list[str]:
+def pair_measures(measures: str | Iterable[str] | None, by: str, also: Sequence[str] = _OF_BASKETS) -> list[str]:
     """The columns that follow the counts: the usual ones, those asked for, and the one that the order follows."""
-    asked = measure_names(measures, also=["adjusted_lift", "fisher_q"])
+    asked = measure_names(measures, also)
     return [*_USUAL, *asked, *([] if by == "count" else [by])]
 
 
@@ -125,6 +132,18 @@ def pair_frame(
 
     measured = {name: column(name) for name in dict.fromkeys(names)}
     return pl.DataFrame({"a": ids.take(a), "b": ids.take(b), **counts, **measured})
+
+
+def _cells(table: Contingency, search: PairSearch, measures: str | Iterable[str] | None) -> pl.DataFrame:
+    """Each cell as a pair. The rows are the first items, and the columns the rest."""
+    names = pair_measures(measures, search.by, also=())
+    if search.by == "adjusted_lift":
+        raise InputError("adjusted_lift needs baskets, and this is a table of counts.")
+    is_row = np.arange(len(search.counts)) < len(table.rows)
+    search = replace(search, sides=(is_row, ~is_row))
+    a, b = np.indices(table.table.shape).reshape(2, -1)
+    found = search.among(a, b + len(table.rows), table.table.ravel())
+    return pair_frame(search, found, Ids(pl.Series([*table.rows, *table.columns], strict=False)), names)
 
 
 def _sides(dataset: Dataset, between: Sequence[Any] | str | None) -> tuple[np.ndarray, np.ndarray] | None:

@@ -85,6 +85,11 @@ class PairSearch:
                 bar = parts[0].strength.min()
         return self.merge(parts)
 
+    def among(self, a: np.ndarray, b: np.ndarray, shared: np.ndarray) -> Found:
+        """The answer among pairs that are already counted."""
+        kept = (MEASURES["expected"](shared, *self.counts[[a, b]], self.n) if self.avoid else shared) >= self.min_count
+        return self.merge([self._cut(self._scored(a[kept], b[kept], shared[kept]), -np.inf)])
+
     def merge(self, parts: Sequence[Found]) -> Found:
         """One answer from the shares of several, in its final order."""
         found = self._strongest(_joined(parts))
@@ -205,7 +210,7 @@ class PairSearch:
 
     def _scored(self, a: np.ndarray, b: np.ndarray, shared: np.ndarray) -> Found:
         if self.avoid:
-            kept = (shared * np.int64(self.n) < self.counts[a] * self.counts[b]) & (a != b)
+            kept = (shared * float(self.n) < self.counts[a] * self.counts[b].astype(np.float64)) & (a != b)
             a, b, shared = a[kept], b[kept], shared[kept]
         if self.log_p_limit is not None:
             kept = self.log_p(a, b, shared) <= self.log_p_limit

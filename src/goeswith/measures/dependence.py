@@ -38,6 +38,6 @@ class Dependence(NamedTuple):
 
 def well_filled(row_totals: np.ndarray, column_totals: np.ndarray) -> bool:
     """Cochran's rule (1954) for the chi² distribution: no cell expects under 1, and at most a fifth under 5."""
-    n, columns = float(row_totals.sum()), np.sort(column_totals)
-    small = np.searchsorted(columns, 5 * n / row_totals).sum()
-    return bool(float(row_totals.min()) * columns[0] >= n and 5 * small <= len(row_totals) * len(columns))
+    n, rows, columns = float(row_totals.sum()), row_totals[row_totals > 0], np.sort(column_totals[column_totals > 0])
+    small = np.searchsorted(columns, 5 * n / rows).sum()
+    return bool(float(rows.min()) * columns[0] >= n and 5 * small <= len(rows) * len(columns))
