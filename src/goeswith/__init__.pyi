@@ -1,3 +1,4 @@
+from . import text as text
 from .core.errors import GoeswithError as GoeswithError
 from .core.errors import InputError as InputError
 from .core.errors import LimitError as LimitError
@@ -5,6 +6,9 @@ from .core.threads import set_threads as set_threads
 from .counts.categories import crosstab as crosstab
 from .counts.categories import dependence as dependence
 from .counts.contingency import Contingency as Contingency
+from .counts.export import pair_matrix as pair_matrix
+from .counts.export import write_graphml as write_graphml
+from .counts.heatmap import dependence_heatmap as dependence_heatmap
 from .counts.pairs import pairs as pairs
 from .data import datasets as datasets
 from .data.dataset import Dataset as Dataset
@@ -16,7 +20,10 @@ from .data.writing import write as write
 from .evaluation.compare import evaluate as evaluate
 from .mining.discovery import discover as discover
 from .mining.itemsets import itemsets as itemsets
+from .mining.plots import plot_rules as plot_rules
 from .mining.rules import rules as rules
+from .mining.segments import rules_by_segment as rules_by_segment
+from .mining.validation import baskets_behind as baskets_behind
 from .mining.validation import validate as validate
 from .models.file import load as load
 from .models.ranking.als import ALS as ALS

@@ -58,7 +58,9 @@ class Dataset:
     origin: Origin = field(default_factory=Origin)
 
     @classmethod
-    def from_baskets(cls, baskets: Ids, offsets: np.ndarray, items: Ids, codes: np.ndarray, origin: Origin) -> "Dataset":
+    def from_baskets(
+        cls, baskets: Ids, offsets: np.ndarray, items: Ids, codes: np.ndarray, origin: Origin
+    ) -> "Dataset":
         """The data whose basket ``b`` holds the item codes from ``offsets[b]`` up to ``offsets[b + 1]``."""
         basket_codes = np.repeat(np.arange(len(baskets), dtype=np.int32), np.diff(offsets))
         data = cls({"basket": basket_codes, "item": codes}, {"basket": baskets, "item": items}, {}, origin)

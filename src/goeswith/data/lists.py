@@ -43,7 +43,7 @@ def from_lists(source: Iterable[Iterable[Any]]) -> Dataset:
 
 def _as_list(basket: Any, position: int) -> list[Any]:
     if isinstance(basket, str | bytes) or not isinstance(basket, Iterable):
-        raise InputError(f"Basket {position} is {basket!r}, not a list of items. Give baskets as [['tea', 'mug'], ...].")
+        raise InputError(f"Basket {position} is {basket!r}, not a list of items such as ['tea', 'mug'].")
     return list(basket)
 
 
