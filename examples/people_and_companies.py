@@ -41,8 +41,8 @@ ranking = gw.dependence(data)
 print("\nWhich kinds of name depend on each other:", ranking, sep="\n")
 
 kinds = ("person", "company") if {"person", "company"} <= set(data.items["category"]) else ranking.row(0)[:2]
-found = gw.pairs(data, between=kinds, top=15, measures=["adjusted_lift", "fisher_q"])
-print("\nThe strongest pairs. Long articles raise any pair's pmi, but not its adjusted_lift:", found, sep="\n")
+found = gw.pairs(data, between=kinds, top=20, measures=["adjusted_lift"], fdr=0.05)
+print("\nThe pairs that neither chance nor the length of articles explains:", found, sep="\n")
 
 gw.crosstab(data, *kinds).plot().save("people_and_companies.png")
 print("\nDrew people_and_companies.png")

@@ -125,25 +125,33 @@ def test_threads_change_nothing(data, threads):
     assert_frame_equal(gw.pairs(data, top=40, by="lift"), alone, check_exact=True)
 
 
-def test_false_discovery_control_counts_every_possible_pair(data):
-    every = gw.pairs(data, min_count=1, measures=["fisher_p", "fisher_q"])
-    exact = stats.false_discovery_control([*every["fisher_p"], *[1] * (60 * 59 // 2 - len(every))])[: len(every)]
-    ratio = every["fisher_q"].to_numpy() / exact
+@pytest.mark.parametrize("test", ["fisher", "adjusted"])
+def test_false_discovery_control_counts_every_possible_pair(data, test):
+    names = [f"{test}_p", f"{test}_q"]
+    every = gw.pairs(data, min_count=1, measures=names)
+    exact = stats.false_discovery_control([*every[names[0]], *[1] * (60 * 59 // 2 - len(every))])[: len(every)]
+    ratio = every[names[1]].to_numpy() / exact
     assert 1 - 1e-9 < ratio.min() <= ratio.max() < 1.001
-    kept = every.filter(pl.col("fisher_q") <= 0.05)
-    assert 0 < len(kept) < 50
-    assert_frame_equal(gw.pairs(data, min_count=1, fdr=0.05), kept)
-    assert_frame_equal(gw.pairs(data, min_count=1, fdr=0.05, top=3), kept.head(3))
-    assert set(gw.pairs(data, min_count=1, fdr=0.05, per_item=1)["a"]) == {*kept["a"], *kept["b"]}
+    assert_frame_equal(gw.pairs(data, min_count=1, measures=names, top=3), every.head(3))
+
+
+def test_the_false_discovery_rate_filters_before_the_limits(data):
+    kept = gw.pairs(data, by="count", measures="adjusted_q").filter(pl.col("adjusted_q") <= 0.2)
+    assert 1 < len(kept) < 10
+    assert_frame_equal(gw.pairs(data, by="count", fdr=0.2), kept)
+    assert_frame_equal(gw.pairs(data, by="count", fdr=0.2, top=1), kept.head(1))
+    assert set(gw.pairs(data, by="count", fdr=0.2, per_item=1)["a"]) == {*kept["a"], *kept["b"]}
     assert gw.pairs(data, avoid=True, fdr=0.01).select("a", "b").rows() == [(9, 10)]
 
 
-def test_adjusted_lift_sees_through_basket_size():
+def test_the_adjusted_measures_see_through_basket_size():
     random = np.random.default_rng(0)
     baskets = [random.choice(50, size, replace=False).tolist() for size in [2] * 3000 + [30] * 300]
-    found = gw.pairs(baskets, measures=["lift", "adjusted_lift"])
+    found = gw.pairs(baskets, measures=["lift", "adjusted_lift", "fisher_q"])
     assert found["lift"].median() > 3
+    assert found["fisher_q"].max() < 0.05
     assert found["adjusted_lift"].median() == pytest.approx(1, abs=0.06)
+    assert gw.pairs([*baskets, *[[3, 4]] * 100], fdr=0.05).select("a", "b").rows() == [(3, 4)]
 
 
 def test_pairs_seen_once_do_not_lead():

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import goeswith as gw
-from goeswith.measures.significance import adjust, fisher_log_p, wilson
+from goeswith.measures.significance import adjust, fisher_log_p, poisson_log_p, wilson
 
 
 @pytest.mark.parametrize(
@@ -39,6 +39,12 @@ def test_fisher_matches_the_hypergeometric_tail(n):
 
 def test_fisher_goes_below_the_smallest_float():
     assert fisher_log_p(5000, 5000, 5000, 10_000) == pytest.approx(-math.log(math.comb(10_000, 5000)))
+
+
+def test_poisson_tails_include_the_count():
+    count, expected = np.arange(1, 9), np.full(8, 2.5)
+    np.testing.assert_allclose(poisson_log_p(count, expected), stats.poisson.logsf(count - 1, 2.5))
+    np.testing.assert_allclose(poisson_log_p(count, expected, lower=True), stats.poisson.logcdf(count, 2.5))
 
 
 def test_corrections():

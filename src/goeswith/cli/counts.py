@@ -104,7 +104,7 @@ def pairs(
     avoid
         List the pairs that meet less often than chance.
     fdr
-        Keep only the pairs that pass Fisher's test at this false-discovery rate.
+        Keep only the pairs that neither chance nor basket size explains, at this false-discovery rate.
     """
     from goeswith.counts import pairs as counting
     from goeswith.counts.export import write_graphml

@@ -24,9 +24,9 @@ class FalseDiscoveries(NamedTuple):
     q: np.ndarray
 
     @classmethod
-    def of(cls, search: PairSearch, offsets: np.ndarray, items: np.ndarray) -> "FalseDiscoveries":
+    def of(cls, search: PairSearch, test: str, offsets: np.ndarray, items: np.ndarray) -> "FalseDiscoveries":
         """Test every pair that the search could give, whatever its ``top`` and ``per_item``."""
-        every_pair = replace(search, top=None, per_item=None, by="fisher_p")
+        every_pair = replace(search, top=None, per_item=None, by=test)
         sizes = np.zeros(1 - _SMALLEST_LOG * _BINS_PER_UNIT, np.int64)
         largest = np.full(len(sizes), -np.inf)
 

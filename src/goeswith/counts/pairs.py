@@ -1,6 +1,6 @@
 """Which pairs of items go together, or avoid each other."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from goeswith.core.sparse import tally
 from goeswith.counts.contingency import Contingency
 from goeswith.counts.false_discoveries import FalseDiscoveries
 from goeswith.counts.members import Categories
-from goeswith.counts.search import ORDERS, Found, PairSearch
+from goeswith.counts.search import ADJUSTED, ORDERS, Found, PairSearch
 from goeswith.counts.strata import stratify
 from goeswith.data.dataset import Dataset
 from goeswith.data.ids import Ids, id_list
@@ -20,7 +20,8 @@ from goeswith.data.reading import as_dataset
 from goeswith.measures.association import measure_columns, measure_name, measure_names
 
 _USUAL = ("expected", "pmi", "npmi", "g2")
-_OF_BASKETS = ("adjusted_lift", "fisher_q")
+_TEST_OF = {"fisher_q": "fisher_p", "adjusted_q": "adjusted_p"}
+_OF_BASKETS = (*ADJUSTED, *_TEST_OF)
 
 
 def pairs(
@@ -53,14 +54,15 @@ def pairs(
     per_item
         Give each item, as ``a``, this many of its best partners. Two items can then each list the other.
     by
-        What to rank by: ``count``, ``adjusted_lift``, or a measure that is the same in both directions.
+        What to rank by: ``count``, ``adjusted_lift``, ``adjusted_p``, or a measure that is the same in both directions.
     measures
-        More columns: any association measure, ``adjusted_lift`` (against baskets of the same size) and ``fisher_q``
-        (Fisher's p corrected for every possible pair).
+        More columns: any association measure; ``adjusted_lift`` and ``adjusted_p``, which allow for long baskets
+        bringing any two items together; ``fisher_q`` and ``adjusted_q``, the p-values corrected for every possible
+        pair (Benjamini and Hochberg 1995).
     avoid
         List the pairs that meet less often than chance, or never, instead. In a shop they are substitutes.
     fdr
-        Keep only the pairs whose ``fisher_q`` is at most this false-discovery rate.
+        Keep only the pairs whose ``adjusted_q`` is at most this false-discovery rate.
 
     Returns
     -------
@@ -85,12 +87,12 @@ def pairs(
     names = pair_measures(measures, search.by)
     if fdr is not None:
         fdr = check_number("fdr", fdr, 0, 1)
-        names += ["fisher_p", "fisher_q"]
-    if "adjusted_lift" in names:
+        names.append("adjusted_q")
+    if any(_TEST_OF.get(name, name) in ADJUSTED for name in names):
         search = replace(search, strata=stratify(*dataset.baskets, dataset.n_items))
-    discoveries = FalseDiscoveries.of(search, *dataset.baskets) if "fisher_q" in names else None
-    if discoveries is not None and fdr is not None:
-        search = replace(search, log_p_limit=discoveries.limit(fdr))
+    discoveries = {q: FalseDiscoveries.of(search, test, *dataset.baskets) for q, test in _TEST_OF.items() if q in names}
+    if fdr is not None:
+        search = replace(search, log_p_limit=discoveries["adjusted_q"].limit(fdr))
     return pair_frame(search, search.run(*dataset.baskets), dataset.ids("item"), names, discoveries)
 
 
@@ -115,7 +117,7 @@ def pair_measures(measures: str | Iterable[str] | None, by: str, also: Sequence[
 
 
 def pair_frame(
-    search: PairSearch, found: Found, ids: Ids, names: Iterable[str], discoveries: FalseDiscoveries | None = None
+    search: PairSearch, found: Found, ids: Ids, names: Iterable[str], discoveries: Mapping[str, FalseDiscoveries] = {}
 ) -> pl.DataFrame:
     """The result of `pairs`, from what its search found."""
     a, b, shared, _ = found
@@ -124,10 +126,10 @@ def pair_frame(
     def column(name: str) -> pl.Series:
         if name == "adjusted_lift":
             return pl.Series(search.adjusted_lift(a, b, shared), nan_to_null=True)
-        if name == "fisher_p":
-            return pl.Series(np.exp(search.log_p(a, b, shared)))
-        if name == "fisher_q" and discoveries is not None:
-            return pl.Series(discoveries.q_values(search.log_p(a, b, shared)))
+        if name in _TEST_OF.values():
+            return pl.Series(np.exp(search.log_p(name, a, b, shared)))
+        if name in discoveries:
+            return pl.Series(discoveries[name].q_values(search.log_p(_TEST_OF[name], a, b, shared)))
         return measure_columns([name], counts["count"], counts["count_a"], counts["count_b"], search.n)[name]
 
     measured = {name: column(name) for name in dict.fromkeys(names)}
@@ -137,8 +139,8 @@ def pair_frame(
 def _cells(table: Contingency, search: PairSearch, measures: str | Iterable[str] | None) -> pl.DataFrame:
     """Each cell as a pair. The rows are the first items, and the columns the rest."""
     names = pair_measures(measures, search.by, also=())
-    if search.by == "adjusted_lift":
-        raise InputError("adjusted_lift needs baskets, and this is a table of counts.")
+    if search.by in ADJUSTED:
+        raise InputError(f"{search.by} needs baskets, and this is a table of counts.")
     is_row = np.arange(len(search.counts)) < len(table.rows)
     search = replace(search, sides=(is_row, ~is_row))
     a, b = np.indices(table.table.shape).reshape(2, -1)

@@ -17,11 +17,13 @@ from goeswith.core.threads import run_tasks
 from goeswith.counts.cooccurrence import Index
 from goeswith.counts.strata import Strata
 from goeswith.measures.association import MEASURES
-from goeswith.measures.significance import fisher_log_p
+from goeswith.measures.significance import fisher_log_p, poisson_log_p
 
 Result = TypeVar("Result")
 
-ORDERS = ("count", "adjusted_lift", *(name for name, measure in MEASURES.items() if measure.order))
+ADJUSTED = ("adjusted_lift", "adjusted_p")
+"""The measures that allow for basket size, and so need `Strata`."""
+ORDERS = ("count", *ADJUSTED, *(name for name, measure in MEASURES.items() if measure.order))
 
 # Additions in one task: few at first, so that a bar to beat is known early.
 _FIRST_TASK, _LARGEST_TASK = 1 << 16, 1 << 21
@@ -62,8 +64,8 @@ class PairSearch:
     sides: tuple[np.ndarray, np.ndarray] | None = None
     """Masks of the items that may be ``a`` and ``b``. They are either equal or have no item in common."""
     strata: Strata | None = None
-    """Needed to rank by adjusted lift."""
     log_p_limit: float | None = None
+    """Leave out the pairs whose ``adjusted_p`` has a higher log."""
 
     def run(self, offsets: np.ndarray, items: np.ndarray, owned: np.ndarray | None = None) -> Found:
         """The answer for baskets given as `Dataset.baskets` gives them.
@@ -117,7 +119,7 @@ class PairSearch:
             rows = rows[owned[ranked[rows]]]
         reaches, floors = self._reaches(rows), np.empty(len(rows), np.int64)
         costs = np.cumsum(index.work[rows] + (reaches if self.avoid else 1))
-        best = min(self.per_item or 0, n_partners) if self._monotone else 0
+        best = min(self.per_item or 0, n_partners) if self._monotone and self.log_p_limit is None else 0
 
         def task(span: slice) -> Result:
             live = floors[span] <= self.counts[ranked[rows[span]]]
@@ -131,19 +133,19 @@ class PairSearch:
                 yield run_tasks(task, tasks)
                 report(costs[wave.stop - 1])
 
-    def log_p(self, a: np.ndarray, b: np.ndarray, shared: np.ndarray) -> np.ndarray:
-        """The log of Fisher's p, on the side that the search looks at."""
-        count_a, count_b = self.counts[a], self.counts[b]
-        if self.avoid:
-            rarer, commoner = np.minimum(count_a, count_b), np.maximum(count_a, count_b)
-            return fisher_log_p(rarer - shared, rarer, self.n - commoner, self.n)
-        return fisher_log_p(shared, count_a, count_b, self.n)
+    def log_p(self, test: str, a: np.ndarray, b: np.ndarray, shared: np.ndarray) -> np.ndarray:
+        """The log of ``fisher_p`` or ``adjusted_p``, on the side that the search looks at."""
+        rarer, commoner = np.minimum(self.counts[a], self.counts[b]), np.maximum(self.counts[a], self.counts[b])
+        table = (rarer - shared, rarer, self.n - commoner) if self.avoid else (shared, rarer, commoner)
+        log_p = fisher_log_p(*table, self.n)
+        if test == "fisher_p":
+            return log_p
+        return np.maximum(log_p, poisson_log_p(shared, self._expected_by_size(a, b), lower=self.avoid))
 
     def adjusted_lift(self, a: np.ndarray, b: np.ndarray, shared: np.ndarray) -> np.ndarray:
         """The count over what basket sizes alone lead one to expect."""
-        assert self.strata is not None
         with np.errstate(invalid="ignore"):
-            return shared / self.strata.expected(np.minimum(a, b), np.maximum(a, b))
+            return shared / self._expected_by_size(a, b)
 
     @property
     def possible(self) -> int:
@@ -163,7 +165,7 @@ class PairSearch:
     @property
     def _monotone(self) -> bool:
         """Whether a higher count and a rarer partner can only help a pair."""
-        return self.by != "adjusted_lift" and not self.avoid
+        return self.by not in ADJUSTED and not self.avoid
 
     @cached_property
     def _ranking(self) -> tuple[np.ndarray, int]:
@@ -208,15 +210,19 @@ class PairSearch:
     def _measure(self, shared: np.ndarray, count_a: np.ndarray, count_b: np.ndarray) -> np.ndarray:
         return MEASURES["support" if self.by == "count" else self.by].strength(shared, count_a, count_b, self.n)
 
+    def _expected_by_size(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        assert self.strata is not None
+        return self.strata.expected(np.minimum(a, b), np.maximum(a, b))
+
     def _scored(self, a: np.ndarray, b: np.ndarray, shared: np.ndarray) -> Found:
         if self.avoid:
             kept = (shared * float(self.n) < self.counts[a] * self.counts[b].astype(np.float64)) & (a != b)
             a, b, shared = a[kept], b[kept], shared[kept]
         if self.log_p_limit is not None:
-            kept = self.log_p(a, b, shared) <= self.log_p_limit
+            kept = self.log_p("adjusted_p", a, b, shared) <= self.log_p_limit
             a, b, shared = a[kept], b[kept], shared[kept]
-        if self.by == "fisher_p":
-            strength = -self.log_p(a, b, shared)
+        if self.by in ("fisher_p", "adjusted_p"):
+            strength = -self.log_p(self.by, a, b, shared)
         else:
             adjusted = self.by == "adjusted_lift"
             value = self.adjusted_lift(a, b, shared) if adjusted else self._measure(shared, *self.counts[[a, b]])

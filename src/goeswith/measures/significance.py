@@ -75,6 +75,17 @@ def fisher_log_p(count: ArrayLike, count_a: ArrayLike, count_b: ArrayLike, n: Ar
     return log_p.reshape(broadcast[0].shape)
 
 
+def poisson_log_p(count: np.ndarray, expected: np.ndarray, lower: bool = False) -> np.ndarray:
+    """The log of the chance that a Poisson variable reaches ``count``, or with ``lower`` that it does not pass it.
+
+    A sum of overlaps within strata varies less than a Poisson variable of the same mean, so this errs on the safe side.
+    """
+    from scipy.special import gammainc, gammaincc
+
+    with np.errstate(divide="ignore"):
+        return np.log(gammaincc(count + 1, expected) if lower else gammainc(count, expected))
+
+
 @kernel
 def _upper_tails(count: np.ndarray, count_a: np.ndarray, count_b: np.ndarray, n: np.ndarray, log_p: np.ndarray) -> None:
     """Sum whichever tail leads away from the mean, since its terms shrink at once."""

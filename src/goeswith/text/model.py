@@ -31,6 +31,9 @@ def find_entities(text: str, model: str) -> list[Span]:
 def _pipeline(model: str) -> Any:
     import_extra("torch", "text")
     transformers = import_extra("transformers", "text")
+    # Its report on the weights would say nothing that the check below does not.
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(model, trust_remote_code=False)
         network, loading = transformers.AutoModelForTokenClassification.from_pretrained(
@@ -41,6 +44,8 @@ def _pipeline(model: str) -> Any:
             f"Cannot load the model {model!r}. Give the name of a token-classification model on Hugging Face, "
             f"or a folder that holds one. {str(error).splitlines()[0]}"
         ) from error
+    finally:
+        transformers.logging.set_verbosity(verbosity)
     if loading["missing_keys"]:  # transformers fills them with random numbers
         raise InputError(f"The model {model!r} was not trained to find entities. Try {DEFAULT_MODEL!r}.")
     tokenizer.model_max_length = min(tokenizer.model_max_length, _LONGEST_WINDOW)
