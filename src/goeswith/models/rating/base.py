@@ -1,5 +1,6 @@
 """The contract of every model that predicts ratings."""
 
+from dataclasses import replace
 from statistics import NormalDist
 from typing import Any, Self
 
@@ -31,6 +32,8 @@ class RatingModel(RankingModel):
 
     scale: Scale
     offsets: Offsets
+    headings: dict[str, str]
+    """What the training data called its users, items and times."""
 
     @property
     def uses_ratings(self) -> bool:
@@ -56,7 +59,7 @@ class RatingModel(RankingModel):
         self._require_fitted()
         if not 0 < check_number("level", level) < 1:
             raise InputError(f"level must lie between 0 and 1, such as 0.9, not {level!r}.")
-        rows, pairs = asked_pairs(data, self.users, self.items)
+        rows, pairs = asked_pairs(data, self.users, self.items, self.headings)
         ratings, sources = self.rate(pairs)
         columns = [pl.Series("prediction", ratings), pl.Series("source", self.SOURCES)[pl.Series(sources)]]
         if (variances := self.variances(pairs)) is not None:
@@ -104,6 +107,9 @@ class RatingModel(RankingModel):
         return None
 
     def learn(self, data: Dataset) -> None:
+        called = data.origin.columns
+        self.headings = {"user": called.get("user", called.get("basket", "user")), "item": called.get("item", "item")}
+        self.headings |= {"time": called.get("time", "time")} if data.has("time") else {}
         self.scale = Scale.of(data.column("rating"))
         ratings = self.scale.standard(self.histories)
         self.offsets = Offsets.fit(ratings)
@@ -132,5 +138,6 @@ def _latest_ratings(data: Dataset) -> Dataset:
         note(f"Left out {np.count_nonzero(~usable):,} rows with no rating or no user.")
         data = data.take(usable)
     if len(data) and data.has("basket") and data.has("user"):
-        return read(data.rows.select("user", "item", *filter(data.has, ("rating", "time", "name"))))
+        by_user = read(data.rows.select("user", "item", *filter(data.has, ("rating", "time", "name"))))
+        return replace(by_user, origin=data.origin)
     return data

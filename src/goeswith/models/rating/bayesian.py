@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from goeswith.core.errors import check_count
+from goeswith.core.errors import check_count, check_flag
 from goeswith.core.jit import vector_kernel
 from goeswith.core.memory import require
 from goeswith.core.sparse import Sparse
@@ -54,7 +54,7 @@ class BayesianMF(RatingModel):
     ) -> None:
         self.factors = check_count("factors", factors)
         self.sweeps = check_count("sweeps", sweeps)
-        self.choices, self.moods = bool(choices), bool(moods)
+        self.choices, self.moods = check_flag("choices", choices), check_flag("moods", moods)
         self.seed = check_count("seed", seed, 0)
 
     def learn_ratings(self, ratings: Sparse, data: Dataset) -> None:

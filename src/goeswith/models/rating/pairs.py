@@ -1,5 +1,6 @@
 """The rows that a rating model is asked about."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import polars as pl
 
 from goeswith.core.errors import InputError
 from goeswith.data.dataset import Dataset
-from goeswith.data.ids import Ids
+from goeswith.data.ids import UNKNOWN, Ids
 
 NO_TIME = np.iinfo(np.int64).min
 """NaT, as an integer."""
@@ -26,22 +27,48 @@ class Pairs(NamedTuple):
     @classmethod
     def of(cls, data: Dataset, users: Ids, items: Ids) -> "Pairs":
         """The rows of ``data``, in the codes of ``users`` and ``items``."""
-        user_codes, item_codes = (
-            ids.codes(data.ids(role).labels.extend_constant(None, 1))[data.column(role)]  # a guest takes the null
-            for role, ids in (("user", users), ("item", items))
-        )
+        codes = (_recoded(data.ids(role), data.column(role), ids) for role, ids in (("user", users), ("item", items)))
         times = data.column("time").view(np.int64) if data.has("time") else np.full(len(data), NO_TIME)
-        return cls(user_codes, item_codes, times)
+        return cls(*codes, times)
 
 
-def asked_pairs(data: Any, users: Ids, items: Ids) -> tuple[pl.DataFrame, Pairs]:
-    """The rows of a frame or a `Dataset`, none dropped or merged, and their pairs."""
+def asked_pairs(data: Any, users: Ids, items: Ids, headings: Mapping[str, str]) -> tuple[pl.DataFrame, Pairs]:
+    """The rows of a frame or a `Dataset`, none dropped or merged, and their pairs.
+
+    ``headings`` names the training data's column for each role. A frame without that column is read by its header.
+    """
     if isinstance(data, Dataset):
         return data.rows, Pairs.of(data, users, items)
-    rows = pl.DataFrame(data)
-    if missing := {"user", "item"} - set(rows.columns):
-        raise InputError(f"predict needs a column named {min(missing)}.")
+    from goeswith.data.reading.roles import usual_column
+    from goeswith.data.reading.times import read_times
+    from goeswith.data.tables import Format, is_path, open_table
+    from goeswith.data.tables.cells import Cells
+    from goeswith.data.tables.columns import Column
+
+    if is_path(data):
+        raise InputError(f"predict takes a frame or a Dataset, not a path. Read {data} first, with gw.read.")
+    with open_table(data, Format()) as table:
+        batches = list(table.batches(table.columns))
+    empty = data if isinstance(data, pl.DataFrame) else pl.DataFrame(schema=table.columns)
+    rows = pl.concat(batches) if batches else empty
+
+    def heading(role: str, *kinds: str) -> str | None:
+        named = (name for name in (headings.get(role), role) if name in rows.columns)
+        return next(named, None) or next(filter(None, (usual_column(table, kind) for kind in kinds)), None)
+
+    def codes(ids: Ids, role: str, *kinds: str) -> np.ndarray:
+        if (name := heading(role, *kinds)) is None:
+            raise InputError(f"predict needs a column of {role}s. {table.describe()} Name one of them {role}.")
+        asked, places = Column.of(rows[name]).encoded()
+        return _recoded(asked, places, ids)
+
     times = np.full(len(rows), NO_TIME)
-    if "time" in rows.columns:
-        times = rows["time"].cast(pl.Datetime("us")).to_numpy(writable=True).view(np.int64)
-    return rows, Pairs(users.codes(rows["user"]), items.codes(rows["item"]), times)
+    if len(rows) and "time" in headings and (name := heading("time", "time", "clock")):
+        moments = read_times(Cells(table, {"time": Column.of(rows[name])}), name, None, set())
+        times = moments.to_numpy().view(np.int64)
+    return rows, Pairs(codes(users, "user", "user"), codes(items, "item", "item", "label"), times)
+
+
+def _recoded(asked: Ids, places: np.ndarray, known: Ids) -> np.ndarray:
+    """Codes of ``asked`` as codes of ``known``. `UNKNOWN` indexes the spare place at the end."""
+    return np.append(known.codes(asked.labels), np.int32(UNKNOWN))[places]
