@@ -1,0 +1,96 @@
+"""The layout with one basket on each line."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from goeswith.core.errors import InputError
+from goeswith.data.reading.roles import Role, is_heading
+from goeswith.data.reading.rows import Part
+from goeswith.data.tables import Format, is_path, is_text, open_table, table_of_stream
+from goeswith.data.tables.cells import Cells, Table, check_height, listed
+from goeswith.data.tables.columns import Column, ColumnBuilder
+from goeswith.data.tables.delimited import Lines
+from goeswith.data.tables.streams import open_stream
+
+_BATCH = 100_000
+
+
+def is_dat(path: Path) -> bool:
+    return ".dat" in (suffix.lower() for suffix in path.suffixes[-2:])
+
+
+def read_baskets(source: Any, format: Format, basket: Role, first: int) -> tuple[Part, int]:
+    """The baskets of one source, numbered from ``first``, and how many lines it has.
+
+    ``basket`` is the position of a cell that holds the basket's id.
+    """
+    whole = Format(format.sep, bool(format.header), format.encoding, format.sheet)
+    if not is_path(source):
+        with open_table(source, whole) as table:
+            return _gather(table, _rows_of(table), basket, first)
+    with open_stream(Path(source).expanduser()) as stream:
+        if not is_text(stream):
+            table = table_of_stream(stream, whole)
+            return _gather(table, _rows_of(table), basket, first)
+        table = Table(stream.name, [], [], lambda _: iter(()))
+        rows = _split(Lines(stream, format), is_dat(Path(source)))
+        opening = list(islice(rows, 2))
+        if format.header is None and len(opening) > 1 and _is_header(opening[0]):
+            raise InputError(
+                f"The first line of {stream.name} looks like a header: {listed(opening[0])}. Give header=True to leave "
+                "it out, or header=False if it is a basket. A table with a row for each item needs no layout=."
+            )
+        return _gather(table, chain(opening[bool(format.header) :], rows), basket, first)
+
+
+def _split(lines: Lines, on_blanks: bool) -> Iterator[list[str]]:
+    if lines.sep == " " or (lines.sep is None and on_blanks):
+        while block := lines.block():
+            yield from map(str.split, block[:-1].split("\n"))
+        return
+    # Lines differ in length, so the separator is the one that divides the most of them.
+    divided = {sep: sum(len(row) > 1 for row in lines.peek(sep)[0]) for sep in "\t;|,"}
+    lines.sep = lines.sep or (max(divided, key=divided.__getitem__) if any(divided.values()) else ",")
+    while block := lines.block():
+        yield from (row for _, row in lines.records(block))
+
+
+def _is_header(row: list[str]) -> bool:
+    """Whether the cells are all headings, as in "order,item" and "Item 1,Item 2"."""
+    cells = [cell.strip().rstrip("0123456789") for cell in row if cell.strip()]
+    return len(cells) > 1 and all(map(is_heading, cells))
+
+
+def _rows_of(table: Table) -> Iterator[list[str | None]]:
+    columns = table.load(table.columns).columns.values()
+    if any(column.values.dtype.is_nested() for column in columns):
+        raise InputError(f"{table.name} has a column of lists. Name it with item=, and leave out layout=.")
+    return map(list, zip(*(column.to_series().cast(pl.String) for column in columns), strict=True))
+
+
+def _gather(table: Table, rows: Iterator[list[Any]], basket: Role, first: int) -> tuple[Part, int]:
+    keyed = basket is not None and basket is not False and basket != ""
+    if keyed and not str(basket).isdecimal():
+        raise InputError(f"With layout='baskets', basket must be the position of the cell with its id, not {basket!r}.")
+    items, keys, sizes, total = ColumnBuilder(), ColumnBuilder(), [np.empty(0, np.int64)], 0
+    while batch := list(islice(rows, _BATCH)):
+        if keyed:
+            at = int(str(basket))
+            keys.add(pl.Series([row.pop(at) if at < len(row) else None for row in batch], dtype=pl.String))
+        sizes.append(np.fromiter(map(len, batch), np.int64, len(batch)))
+        total += int(sizes[-1].sum())
+        check_height(table.name, total + len(sizes) * _BATCH, 2)
+        items.add(pl.Series(list(chain.from_iterable(batch)), dtype=pl.String))
+    item, counts = items.finish(), np.concatenate(sizes)
+    filled = ~item.gaps()  # a spreadsheet pads short lines with blank cells
+    lines = np.repeat(np.arange(len(counts), dtype=np.int32), counts)[filled]
+    table.notes["empty basket"] += int(np.count_nonzero(np.bincount(lines, minlength=len(counts)) == 0))
+    owners = keys.finish() if keyed else Column(pl.Series(np.arange(first, first + len(counts))))
+    cells = Cells(table, {"basket": owners.take(lines), "item": item.take(filled)})
+    cells.drop(cells.columns["basket"].gaps(), "no basket")
+    return Part(cells, {}), len(counts)
