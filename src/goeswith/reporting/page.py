@@ -1,6 +1,5 @@
 """The report: one HTML file that a shop's owner can read, act on and send to others."""
 
-import operator
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +77,6 @@ def _template() -> jinja2.Template:
     )
     environment.filters |= {"counted": counted, "percent": percent, "roughly": roughly, "shortened": shortened}
     environment.filters["number"] = "{:,.0f}".format
-    environment.tests["contains"] = operator.contains
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("page.html")
 
