@@ -39,8 +39,8 @@ def citations(documents: int = 2000, seed: int = 0, references: int = 10) -> Cor
     """Invented papers with subject terms, dates, titles and about so many ``references`` each.
 
     Papers are numbered from 1, oldest first. Each belongs to two fields, takes its terms from those and from some
-    general ones, and mostly cites earlier papers of its fields, of which a few become hubs. The newest twentieth have no
-    terms yet, nor have a tenth of the rest. The vocabulary grows with the papers, to 30,000 terms for a million.
+    general ones, and mostly cites earlier papers of its fields, of which a few become hubs. The newest twentieth have
+    no terms yet, nor have a tenth of the rest. The vocabulary grows with the papers, to 30,000 terms for a million.
 
     >>> import goeswith as gw
     >>> papers = gw.datasets.citations(500)

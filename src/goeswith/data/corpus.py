@@ -131,7 +131,7 @@ def as_texts(texts: Any) -> pl.DataFrame:
 
 
 def read_documents(source: Any, with_dates: bool = False) -> pl.DataFrame:
-    """``doc``, ``date`` and ``text``, from a mapping or a table. A title and an abstract are joined, and so are rows."""
+    """``doc``, ``date`` and ``text``, from a mapping or a table. A document's texts are joined."""
     dates = pl.lit(None, pl.Date)
     if article_files(source):
         return read_corpus(source).documents

@@ -40,7 +40,7 @@ class Tagger(Model):
 
     graph: Graph
     threshold: float
-    """The score above which a tag is suggested: the one with the best micro-F1 on the training documents."""
+    """The score above which a tag is suggested: fitted for the best micro-F1, on the training documents alone."""
 
     seed = 0
     reads_texts = False

@@ -20,7 +20,7 @@ _TINY = np.float32(1e-12)
 
 
 class Route(NamedTuple):
-    """A way from a document to voters, through the pivots on one ``side`` of its `Query`, or through its likely tags."""
+    """A way from a document to voters, through the pivots on one ``side`` of its `Query`, or its likely tags."""
 
     side: str
     postings: Sparse

@@ -14,16 +14,17 @@ from goeswith.models.tagging.base import DOCS_PER_TASK, Scored, Tagger
 from goeswith.models.tagging.features import Features
 from goeswith.models.tagging.forest import Examples, Forest
 from goeswith.models.tagging.graph import Query, only
+from goeswith.models.tagging.sweep import Sweep
 
 _FOLDS = 18
 # One fold in this many grows no tree, and serves to stop the growing and to set the threshold.
-_CHECK_EVERY = 6
+_CHECK_EVERY = 9
 # With fewer tagged documents than this, none can be spared for that.
-_FEW_DOCS = 60
+_FEW_DOCS = 90
 # Most candidates are wrong, and this many wrong ones for each right one teach as much as all do.
 _NEGATIVES_PER_POSITIVE, _FEW_EXAMPLES = 4, 50_000
 # How often a training document is shown as a new one may come: with nothing citing it, no links at all, or no text.
-_NO_CITERS, _NO_LINKS, _NO_TEXT = 0.2, 0.02, 0.08
+_NO_CITERS, _NO_LINKS, _NO_TEXT = 0.1, 0.01, 0.08
 # Forty float32 features, in the copies that gathering them and scikit-learn make.
 _BYTES_PER_EXAMPLE = 500
 
@@ -83,7 +84,13 @@ class LinkTagger(Tagger):
             report(2)
             self.forest = self._grown(train, check)
         n_true = int(self.graph.carried.offsets[n_checked or n_docs])
-        self._set_threshold(self.forest.chances(check.features), check.labels, n_true)
+        chances = self.forest.chances(check.features)
+        if n_checked:
+            # For calibrated probabilities the best threshold is half the best F1 (Lipton, Elkan and Naryanaswamy 2014).
+            # The height of the F1 curve's flat top varies far less between samples than its place does.
+            self.threshold = Sweep.of(chances, check.labels, n_true).best_f1 / 2
+        else:
+            self._set_threshold(chances, check.labels, n_true)
 
     def _examples(self, first: int, last: int, fold_size: int, thinned: bool) -> Examples:
         """The candidates of the voters from ``first`` up to ``last``."""

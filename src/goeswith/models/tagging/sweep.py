@@ -90,7 +90,7 @@ class Sweep:
 def threshold_sweep(scores: Any, truth: Any, thresholds: Any = None) -> Sweep:
     """Micro precision, recall and F1 at every threshold, or at the given ``thresholds``. See `Sweep` for the result.
 
-    A tag is predicted where its score is *above* the threshold. ``scores`` is a table of ``doc``, ``tag`` and ``score``,
+    A tag is predicted where its score is *above* the threshold. ``scores`` is a table of ``doc``, ``tag``, ``score``,
     or JSON: ``[[doc, {tag: score}], ...]`` or ``{doc: {tag: score}}``. ``truth`` is a `Dataset` of documents and their
     tags, or JSON: ``{doc: [tag, ...]}``. A true tag with no score is missed, and any other scored tag is wrong, so give
     both for the same documents.

@@ -125,7 +125,7 @@ def profile(
     """Estimate P(candidate | pivot) from each pivot's voters, and gather it over a document's pivots.
 
     The outputs start at zero. ``sums`` weighs the chances by the pivots' values, and ``largest`` keeps the best.
-    ``evidence`` adds the logs of their lifts over the prior, as naive Bayes does, less a term that all candidates share.
+    ``evidence`` adds the logs of their lifts over the prior, as naive Bayes does, less a term common to all.
     """
     width = candidates.shape[1]
     place_of, counts = np.full(carried.n_columns, width, np.int32), np.zeros(width + 1, np.float32)
