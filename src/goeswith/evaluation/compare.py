@@ -5,10 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from goeswith.core.errors import InputError, check_choice, check_count
+from goeswith.core.errors import InputError, check_choice, check_count, check_flag
 from goeswith.core.progress import note
 from goeswith.data.dataset import Dataset
 from goeswith.data.reading import as_dataset
@@ -56,11 +55,9 @@ def evaluate(
     >>> gw.evaluate(gw.Popular(), train, test, k=5).filter(metric="precision").rows()
     [('Popular', 'precision', 0.2, 0.2, 0.2)]
     """
-    if not isinstance(repeats, bool | np.bool_):
-        raise InputError(f"repeats must be True or False, not {repeats!r}.")
     terms = _Terms(
         check_count("k", k),
-        bool(repeats),
+        check_flag("repeats", repeats),
         None if cold is None else check_choice("cold", cold, COLD_CHOICES),
         None if task is None else check_choice("task", task, ("ranking", "rating")),
         check_count("seed", seed, least=0),

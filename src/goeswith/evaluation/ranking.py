@@ -108,7 +108,7 @@ class RankingTest:
             "skipped_users": "Users left out, with nothing to find: {:,}.",
             "cold_users": f"Test users not in training: {{:,}}; {treatment[cold]}.",
             "cold_items": "Test items not in training: {:,}; they count as misses.",
-            "repeated_rows": "Held-out items left out because the user already had them: {:,}. Turn repeats on to count them.",
+            "repeated_rows": "Held-out items that the user already had: {:,}; they count only with repeats on.",
             "guest_rows": "Test rows left out because they have no user: {:,}.",
         }
         for name, remark in remarks.items():

@@ -43,7 +43,7 @@ def held_out(train: Dataset, test: Dataset, repeats: bool = False) -> HeldOut:
 
 
 def already_had(chosen: Sparse, users: np.ndarray, items: np.ndarray, had: Sparse) -> np.ndarray:
-    """Whether each entry of ``chosen`` is in ``had``, in whose codes ``users`` and ``items`` give its rows and columns."""
+    """Whether each entry of ``chosen`` is in ``had``, into which ``users`` and ``items`` map its codes."""
     found = np.zeros(len(chosen.columns), np.bool_)
     _mark_had(chosen.offsets, items[chosen.columns], users, had.offsets, had.columns, had.n_columns, found)
     return found
