@@ -123,8 +123,9 @@ class Auto(RankingModel):
             report(spent / max(work, spent))
 
         self.validation, trials, winners = {}, [], {}
+        thorough = self.seconds is None or self.seconds >= _USUAL_SECONDS / 2
         for task, data in sources.items():
-            if (holdout := hold_out(data, task, self.by if task == RECOMMEND else None, self.seed)) is None:
+            if (holdout := hold_out(data, task, self.by if task == RECOMMEND else None, self.seed, thorough)) is None:
                 continue
             # Each task gets an equal part of the budget, and what one search leaves goes to the next.
             share = len(holdout.tasks) / (len(holdout.tasks) + (task == RECOMMEND and COMPLETE in sources))

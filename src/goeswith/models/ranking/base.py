@@ -129,10 +129,7 @@ class RankingModel(Model):
         self._require_fitted()
         if id_list(item) is item:
             raise InputError(f"similar takes one item, not {item!r}. For a basket, call complete.")
-        history, allowed = basket_histories([[item]], self.items), self.allowed(among, exclude)
-        scores = self.similarities(int(history.columns[0])) if len(history.columns) else self.popularity
-        top = top_scores(np.array([scores], np.float32), self._length(k), history, allowed)
-        return self._finished(top, history, False, allowed).frame(self._item_labels)
+        return self.rank_similar(item, k, self.allowed(among, exclude)).frame(self._item_labels)
 
     def explain(self, item: Any, user: Any = None, items: Any = None) -> pl.DataFrame:
         """Why ``item`` suits a known ``user``, or a basket of ``items``: ``because`` and ``contribution``.
@@ -189,6 +186,13 @@ class RankingModel(Model):
         else:
             top = Top.allocate(histories.n_rows, k)
         return self._finished(top, histories, bool(repeats), allowed)
+
+    def rank_similar(self, item: Any, k: int, allowed: np.ndarray = EVERY) -> Lists:
+        """`similar` to one item, in the user's ids, with the answer in codes."""
+        history = basket_histories([[item]], self.items)
+        scores = self.similarities(int(history.columns[0])) if len(history.columns) else self.popularity
+        top = top_scores(np.array([scores], np.float32), self._length(k), history, allowed)
+        return self._finished(top, history, False, allowed)
 
     def learn(self, data: Dataset) -> None:
         """Set the model's own fitted state. The attributes declared above are already set."""

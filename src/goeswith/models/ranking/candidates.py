@@ -26,6 +26,8 @@ class Family(NamedTuple):
     ladders: dict[str, Sequence[Any]]
     needed: bool = False
     """Whether to try the start whatever the budget."""
+    cheap: bool = False
+    """Whether to try every value, rather than stop at the first that is no better."""
     repeats_only: bool = False
 
 
@@ -35,10 +37,12 @@ def families(rows: Sparse, half_lives: list[float], work: float, seed: int) -> l
     Each family's settings are in the order of how much they tend to matter.
     """
     recent: dict[str, Sequence[Any]] = {"half_life": [*half_lives, None]} if half_lives else {}
+    trend = {"trend": recent["half_life"]} if recent else {}
     neighbors = [10, 25, 50, 100, 300, 600]
+    again = {"popularity_power": [1e-4, 0.1, 0.2, 0.35, 0.5], **trend, "loyalty_power": [0, 0.5, 1, 2], **recent}
     return [
-        Family(Popular(), recent, needed=True),
-        Family(BuyAgain(), {**recent, "popularity_power": [1e-4, 0.1, 0.2, 0.4]}, needed=True, repeats_only=True),
+        Family(Popular(), recent, needed=True, cheap=True),
+        Family(BuyAgain(), again, needed=True, cheap=True, repeats_only=True),
         Family(
             RP3beta(),
             {"beta": [0, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8], "alpha": [0.1, 0.4, 0.7, 1], **recent, "k": neighbors},
@@ -81,7 +85,7 @@ def _als(rows: Sparse, seed: int) -> Family:
     alphas = _multiples(usual, [0.5, 0.7, 1, 1.4, 2])
     penalties = _multiples(ALS.usual_penalty(rows, usual), 1.4 ** np.arange(-5, 4))
     start = ALS(128, penalties[5], alphas[2], seed=seed)
-    return Family(start, {"regularization": penalties, "factors": [16, 32, 64, 128, 256, 512], "alpha": alphas})
+    return Family(start, {"regularization": penalties, "factors": [16, 32, 64, 128, 256], "alpha": alphas})
 
 
 def _multiples(unit: float, factors: Any) -> list[float]:

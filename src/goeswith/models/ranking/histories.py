@@ -33,9 +33,9 @@ def recency(data: Dataset, half_life: float | None) -> np.ndarray:
     return np.exp2(-np.minimum(days / half_life, 30)).astype(np.float32)
 
 
-def check_half_life(half_life: float | None) -> float | None:
-    """Return ``half_life`` if it is ``None`` or a positive number of days."""
-    return None if half_life is None else check_number("half_life", half_life, 1e-6)
+def check_days(name: str, days: float | None) -> float | None:
+    """Return ``days`` if it is ``None`` or a positive number."""
+    return None if days is None else check_number(name, days, 1e-6)
 
 
 def purchases(data: Dataset, half_life: float | None) -> Sparse:

@@ -18,8 +18,9 @@ from goeswith.models.ranking.histories import histories_of
 RECOMMEND, REPEATS, COMPLETE = TASKS = ("recommend", "repeats", "complete")
 
 _FEWEST_USERS, _MOST_USERS = 30, 6_000
-_MOST_FOLDS = 3
 _HELD_OUT = 0.2
+# What each fold holds out. The second cut in time looks further ahead, where a passing trend counts for less.
+_FOLDS = {"time": [_HELD_OUT, 2 * _HELD_OUT], "last": [1], "per_user": [_HELD_OUT] * 3}
 
 
 class Quiz(NamedTuple):
@@ -68,17 +69,18 @@ class Holdout(NamedTuple):
         return sum(len(fold.quizzes[task].users) for fold in self.folds)
 
 
-def hold_out(data: Dataset, task: str, by: str | None, seed: int) -> Holdout | None:
-    """Split ``data`` to judge ``task``, and `REPEATS` too where users buy again. ``None`` if it is too small."""
+def hold_out(data: Dataset, task: str, by: str | None, seed: int, thorough: bool) -> Holdout | None:
+    """Split ``data`` to judge ``task``, and `REPEATS` too where users buy again. ``None`` if it is too small.
+
+    With few users one split is too noisy to tune on, so a ``thorough`` holdout then has several.
+    """
     for kind in [by] if by else _kinds(data):
-        if first := _fold(data, task, kind, seed):
-            folds = [first]
-            if kind == "per_user":
-                # With few users one split is too noisy to tune on, and more of them cost little.
-                wanted = min(_MOST_FOLDS, _MOST_USERS // max(len(quiz.users) for quiz in first.quizzes.values()))
-                more = (_fold(data, task, kind, seed + number) for number in range(1, wanted))
-                folds += [fold for fold in more if fold and fold.quizzes.keys() == first.quizzes.keys()]
-            return Holdout(folds, kind)
+        if first := _fold(data, task, kind, 0, seed):
+            n_users = max(len(quiz.users) for quiz in first.quizzes.values())
+            wanted = min(len(_FOLDS[kind]), _MOST_USERS // n_users) if thorough else 1
+            more = (_fold(data, task, kind, number, seed) for number in range(1, wanted))
+            alike = [fold for fold in more if fold and fold.quizzes.keys() == first.quizzes.keys()]
+            return Holdout([first, *alike], kind)
     return None
 
 
@@ -104,9 +106,9 @@ def _users_come_back(data: Dataset) -> bool:
     return bool(2 * seen[users[newest]].sum() > newest.sum())
 
 
-def _fold(data: Dataset, task: str, by: str, seed: int) -> Fold | None:
+def _fold(data: Dataset, task: str, by: str, number: int, seed: int) -> Fold | None:
     with suppress(InputError):  # this kind of split finds nothing to hold out
-        train, test = split(data, by, None if by == "last" else _HELD_OUT, seed)
+        train, test = split(data, by, _FOLDS[by][number], seed + number)
         users, truth, repeated = held_out(train, test)
         quizzes = {task: Quiz(users, truth, False)}
         if repeated:

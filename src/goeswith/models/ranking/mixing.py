@@ -13,7 +13,7 @@ from goeswith.models.ranking.holdout import Quiz
 
 _EXTRA_DEPTH = 30
 _USERS_PER_TASK = 64
-_SHARES = (0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8)
+_SHARES = (-0.2, -0.1, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8)
 _ROUNDS = 6
 
 
@@ -52,7 +52,7 @@ class Pool(NamedTuple):
 def mix(pools: list[Pool], k: int) -> tuple[np.ndarray, np.ndarray]:
     """Weights that sum to 1, and each user's NDCG under them.
 
-    It starts from the first model alone. Each round gives one model a share of the whole, whichever model and share
+    It starts from the first model alone. Each round gives one model a share of the whole, or takes one back, whichever model and share
     gain most (after Caruana et al., 2004). A model makes every list slower, so it joins only if its gain is more than
     half the gain's standard error.
     """
@@ -67,6 +67,8 @@ def mix(pools: list[Pool], k: int) -> tuple[np.ndarray, np.ndarray]:
         for model in alone:
             for share in _SHARES:
                 trial = np.round((1 - share) * before + share * model, 3)
+                if trial.min() < 0:
+                    continue
                 result = marks(trial)
                 doubt = 0 if model @ before else 0.5 * np.std(result - bar) / len(result) ** 0.5
                 if result.mean() > max(current.mean(), bar.mean() + doubt):

@@ -27,7 +27,7 @@ from goeswith.counts.product import (
 from goeswith.data.dataset import Dataset
 from goeswith.models.ranking.base import RankingModel
 from goeswith.models.ranking.cost import Cost
-from goeswith.models.ranking.histories import between, check_half_life, purchases, with_guests
+from goeswith.models.ranking.histories import between, check_days, purchases, with_guests
 
 _BM25_SATURATION, _BM25_LENGTH_SHARE = 1.2, 0.75
 _BYTES_PER_NEIGHBOR = 25
@@ -133,7 +133,7 @@ class ItemKNN(NeighborModel):
         self.k = check_count("k", k)
         self.similarity = check_choice("similarity", similarity, ("cosine", "jaccard", "bm25"))
         self.shrinkage = check_number("shrinkage", shrinkage, 0, 1e9)
-        self.half_life = check_half_life(half_life)
+        self.half_life = check_days("half_life", half_life)
 
     def row_weights(self, sizes: np.ndarray, n_items: int) -> np.ndarray:
         if self.similarity == "bm25":
@@ -179,7 +179,7 @@ class RP3beta(NeighborModel):
         self.k = check_count("k", k)
         self.alpha = check_number("alpha", alpha, 0, 2)
         self.beta = check_number("beta", beta, 0, 2)
-        self.half_life = check_half_life(half_life)
+        self.half_life = check_days("half_life", half_life)
 
     def row_weights(self, sizes: np.ndarray, n_items: int) -> np.ndarray:
         return sizes**-self.alpha

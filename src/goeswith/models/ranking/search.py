@@ -1,7 +1,7 @@
 """The search for the best model on one holdout, within a budget."""
 
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from goeswith.models.ranking.holdout import REPEATS, Holdout
 from goeswith.models.ranking.mixing import Pool, mix
 
 _WORK_PER_ROW, _WORK_PER_SCORE = 3_000, 150
-# A family that starts below this share of the leader's NDCG is not tuned, unless it is nearly free.
+# A family that starts below this share of the leader's NDCG is not tuned, unless it is a needed one.
 _CONTENDER = 0.85
 _SWEEPS = 2
 
@@ -70,7 +70,7 @@ class Search:
     def __init__(self, holdout: Holdout, rows: Sparse, k: int, budget: Budget) -> None:
         self.holdout, self.rows, self.k, self.budget = holdout, rows, k, budget
         self.trials: list[Trial] = []
-        self._ndcg: dict[str, dict[str, float]] = {}
+        self._tried: set[str] = set()
         self._leaders: dict[str, dict[type, _Leader]] = {task: {} for task in holdout.tasks}
         self._scoring = _WORK_PER_SCORE * rows.n_columns * sum(map(holdout.n_users, holdout.tasks))
 
@@ -99,7 +99,7 @@ class Search:
                         promise.append((share, family, task))
         return [(family, task) for _, family, task in sorted(promise, key=lambda entry: -entry[0])]
 
-    def _climb(self, family: Family, task: str) -> Generator[bool, None, None]:
+    def _climb(self, family: Family, task: str) -> Iterator[bool]:
         """Step along each ladder for as long as that helps, pausing after each."""
 
         def best() -> RankingModel:
@@ -114,6 +114,8 @@ class Search:
 
         for _ in range(_SWEEPS):
             for setting, ladder in family.ladders.items():
+                for value in ladder if family.cheap else ():
+                    self._try(family, best().clone(**{setting: value}))
                 for direction in (-1, 1):
                     while step(setting, ladder, direction):
                         pass
@@ -121,11 +123,11 @@ class Search:
 
     def _try(self, family: Family, model: RankingModel, needed: bool = False) -> None:
         """Fit and judge a model, unless that was done before, and make it its family's leader where it is better."""
-        if repr(model) in self._ndcg:
+        if repr(model) in self._tried:
             return
-        ndcg = self._ndcg[repr(model)] = {}
+        self._tried.add(repr(model))
         fit = fit_work(model, self.rows)
-        work = fit * len(self.holdout.folds) + self._scoring
+        work = fit * len(self.holdout.folds) + (0 if family.cheap else self._scoring)
         try:
             if not (needed or self.budget.allows(work + self._kept_back(model, fit))):
                 if model is family.start:
@@ -138,11 +140,11 @@ class Search:
         for task in self._tasks(family):
             quizzes = (fold.quizzes[task] for fold in self.holdout.folds)
             marks = [quiz.marks(quiz.served(one, self.k)) for quiz, one in zip(quizzes, fitted, strict=True)]
-            ndcg[task] = float(np.concatenate(marks).mean())
-            self.trials.append(Trial(task, model, ndcg[task]))
+            ndcg = float(np.concatenate(marks).mean())
+            self.trials.append(Trial(task, model, ndcg))
             leader = self._leaders[task].get(type(model))
-            if leader is None or ndcg[task] > leader.ndcg:
-                self._leaders[task][type(model)] = _Leader(model, ndcg[task], fitted)
+            if leader is None or ndcg > leader.ndcg:
+                self._leaders[task][type(model)] = _Leader(model, ndcg, fitted)
         self.budget.spend(work)
 
     def _kept_back(self, model: RankingModel, fit: float) -> float:
