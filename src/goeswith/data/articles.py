@@ -1,6 +1,7 @@
 """Reading PubMed XML and PMC JATS, one article at a time."""
 
 import datetime as dt
+import html
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -225,7 +226,8 @@ def _jats_reader() -> Callable[[Any], _Record]:
 
 
 def _text(element: Any) -> str:
-    return "".join(element.itertext()) if len(element) else element.text or ""
+    """The text without its markup. The DTD is never read, so the likes of ``&nbsp;`` arrive as they were written."""
+    return html.unescape("".join(element.itertext())) if len(element) else element.text or ""
 
 
 def _date(text: str) -> dt.date | None:

@@ -1,5 +1,6 @@
 """Boosted trees: scikit-learn grows them, and from then on they are plain arrays."""
 
+import os
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from goeswith.core.sparse import offsets_of
 from goeswith.core.threads import thread_count
 
 _BLOCK = 512
+_FIRST_PROCESS = os.getpid()
 
 
 class Examples(NamedTuple):
@@ -16,6 +18,9 @@ class Examples(NamedTuple):
 
     features: np.ndarray
     labels: np.ndarray
+
+    def take(self, kept: np.ndarray) -> "Examples":
+        return Examples(np.compress(kept, self.features, axis=1), self.labels[kept])
 
 
 class Forest(NamedTuple):
@@ -35,12 +40,12 @@ class Forest(NamedTuple):
 
     @classmethod
     def grow(cls, train: Examples, check: Examples, trees: int, seed: int) -> "Forest":
-        """Add up to ``trees`` trees, and stop once the log loss on ``check`` no longer falls."""
+        """Add up to ``trees`` trees, and keep as many as give the least log loss on ``check``."""
         from sklearn.ensemble import HistGradientBoostingClassifier
         from threadpoolctl import threadpool_limits
 
         n_examples, positives = len(train.labels), int(train.labels.sum())
-        if positives in (0, n_examples):
+        if positives in (0, n_examples) or not len(check.labels):
             whole, real = np.empty(0, np.int32), np.empty(0, np.float32)
             bias = float(np.log((positives + 0.5) / (n_examples - positives + 0.5)))
             return cls(np.zeros(1, np.int64), whole, real, whole, whole, real, bias)
@@ -56,9 +61,11 @@ class Forest(NamedTuple):
             early_stopping=True,
             random_state=seed,
         )
-        with threadpool_limits(thread_count(), user_api="openmp"):
+        # OpenMP's threads do not survive a fork, and a child that asks for them hangs.
+        with threadpool_limits(thread_count() if os.getpid() == _FIRST_PROCESS else 1, user_api="openmp"):
             booster.fit(train.features.T, train.labels, X_val=check.features.T, y_val=check.labels)
-        return cls.of(booster)
+        forest = cls.of(booster)
+        return forest._replace(offsets=forest.offsets[: booster.validation_score_.argmax() + 1].copy())
 
     @classmethod
     def of(cls, booster: Any) -> "Forest":

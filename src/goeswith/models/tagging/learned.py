@@ -17,12 +17,10 @@ from goeswith.models.tagging.graph import Query, only
 from goeswith.models.tagging.sweep import Sweep
 
 _FOLDS = 18
-# One fold in this many grows no tree, and serves to stop the growing and to set the threshold.
-_CHECK_EVERY = 9
-# With fewer tagged documents than this, none can be spared for that.
-_FEW_DOCS = 90
+# With fewer tagged documents than this, none can be spared: one forest learns from them all, and is checked on them.
+_FEW_DOCS = 40
 # Most candidates are wrong, and this many wrong ones for each right one teach as much as all do.
-_NEGATIVES_PER_POSITIVE, _FEW_EXAMPLES = 4, 50_000
+_NEGATIVES_PER_POSITIVE, _FEW_EXAMPLES = 4, 30_000
 # How often a training document is shown as a new one may come: with nothing citing it, no links at all, or no text.
 _NO_CITERS, _NO_LINKS, _NO_TEXT = 0.1, 0.01, 0.08
 # Forty float32 features, in the copies that gathering them and scikit-learn make.
@@ -37,8 +35,8 @@ class LinkTagger(Tagger):
     the tags that go with the likely ones, how common each tag is, and whether the text names it. So a tag can be
     proposed that no reference carries, and a document with no tagged reference still gets an answer.
 
-    ``candidates`` is the most tags that are scored for one document, ``trees`` the most trees, and ``sample`` the most
-    documents that the trees learn from. Every tagged document votes, in the sample or not.
+    ``candidates`` is the most tags that are scored for one document, ``trees`` the most trees in a forest, and ``sample``
+    the most documents that the trees learn from. Every tagged document votes, in the sample or not.
 
     >>> import goeswith as gw
     >>> papers = gw.datasets.citations(400)
@@ -47,7 +45,7 @@ class LinkTagger(Tagger):
     (3, 3)
     """
 
-    forest: Forest
+    forests: tuple[Forest, Forest]
 
     reads_texts = True
 
@@ -63,66 +61,72 @@ class LinkTagger(Tagger):
 
     def score(self, query: Query) -> Scored:
         rows, tags, features, supporters = self._features.measure(query)
-        return Scored(rows, tags, self.forest.chances(features), supporters)
+        first, second = (forest.chances(features) for forest in self.forests)
+        own = query.own[rows]
+        learned_from = (own != UNKNOWN) & (own < self.sample)
+        scores = np.where(learned_from, np.where(self._in_first_half(own), second, first), (first + second) / 2)
+        return Scored(rows, tags, scores, supporters)
 
     def learn(self) -> None:
-        """Hide the tags of one fold of documents at a time, and learn to find them again.
+        """Grow a forest on each half of the sampled documents.
+
+        The other half stops its growth and sets the threshold, and is ever after scored by it alone. So no document
+        meets trees that could remember its tags. Any other document gets the mean of both forests.
+        """
+        n_docs = min(len(self.graph.voters), self.sample)
+        size = n_docs * min(self.candidates, len(self.graph.tags)) * _BYTES_PER_EXAMPLE
+        require(size, f"Learning from {n_docs:,} documents", "Lower sample or candidates.")
+        n_true = int(self.graph.carried.offsets[n_docs])
+        with progress("Learning to tag", 2) as report:
+            examples, voters = self._examples(n_docs)
+            report(1)
+            if n_docs < _FEW_DOCS:
+                forest = self._grown(examples, examples)
+                self.forests = forest, forest
+                self._set_threshold(forest.chances(examples.features), examples.labels, n_true)
+                return
+            first, second = (examples.take(self._in_first_half(voters) == half) for half in (True, False))
+            self.forests = self._grown(first, second), self._grown(second, first)
+        chances = np.r_[self.forests[1].chances(first.features), self.forests[0].chances(second.features)]
+        # For calibrated probabilities the best threshold is half the best F1 (Lipton, Elkan and Naryanaswamy 2014).
+        # The height of the F1 curve's flat top varies far less between samples than its place does.
+        self.threshold = Sweep.of(chances, np.r_[first.labels, second.labels], n_true).best_f1 / 2
+
+    def _in_first_half(self, voters: np.ndarray) -> np.ndarray:
+        return voters < min(len(self.graph.voters), self.sample) // 2
+
+    def _examples(self, n_docs: int) -> tuple[Examples, np.ndarray]:
+        """The candidates of the first voters, and the voter of each. The tags of a whole fold are hidden at a time.
 
         Hiding one document at a time would not do: a tag's count would be one lower exactly where it is right, and
         trees find that out.
         """
-        n_voters = len(self.graph.voters)
-        n_docs = min(n_voters, self.sample)
-        size = n_docs * min(self.candidates, len(self.graph.tags)) * _BYTES_PER_EXAMPLE
-        require(size, f"Learning from {n_docs:,} documents", "Lower sample or candidates.")
-        n_checked = n_docs // _CHECK_EVERY if n_docs >= _FEW_DOCS else 0
-        fold_size = -(-n_voters // _FOLDS)
-        with progress("Learning to tag", 3) as report:
-            train = self._examples(n_checked, n_docs, fold_size, thinned=True)
-            report(1)
-            check = self._examples(0, n_checked or n_docs, fold_size, thinned=False)
-            report(2)
-            self.forest = self._grown(train, check)
-        n_true = int(self.graph.carried.offsets[n_checked or n_docs])
-        chances = self.forest.chances(check.features)
-        if n_checked:
-            # For calibrated probabilities the best threshold is half the best F1 (Lipton, Elkan and Naryanaswamy 2014).
-            # The height of the F1 curve's flat top varies far less between samples than its place does.
-            self.threshold = Sweep.of(chances, check.labels, n_true).best_f1 / 2
-        else:
-            self._set_threshold(chances, check.labels, n_true)
 
-    def _examples(self, first: int, last: int, fold_size: int, thinned: bool) -> Examples:
-        """The candidates of the voters from ``first`` up to ``last``."""
-
-        def measure(features: Features, offset: int, span: tuple[int, int]) -> Examples:
+        def measure(features: Features, offset: int, span: tuple[int, int]) -> tuple[np.ndarray, ...]:
             voters = offset + np.arange(*span)
             query = self.graph.query(self.graph.voters[voters])._replace(own=np.full(len(voters), UNKNOWN, np.int32))
-            if thinned:
+            if n_docs >= _FEW_DOCS:
                 query = _thinned(query, np.random.default_rng([self.seed, voters[0]]))
             rows, tags, table, _ = features.measure(query)
-            return Examples(table, self._carries(voters, rows, tags))
+            return table, self._carries(voters, rows, tags), voters[rows]
 
-        parts: list[Examples] = []
-        for start, stop in spans(last - first, fold_size):
-            features = Features(self.graph, self.candidates, hidden=(first + start, first + stop))
-            parts += run_tasks(partial(measure, features, first + start), spans(stop - start, DOCS_PER_TASK))
+        parts = []
+        for start, stop in spans(n_docs, -(-len(self.graph.voters) // _FOLDS)):
+            features = Features(self.graph, self.candidates, hidden=(start, stop))
+            parts += run_tasks(partial(measure, features, start), spans(stop - start, DOCS_PER_TASK // 2))
             del features  # or two folds' indexes would be held at once
-        return Examples(*map(np.hstack, zip(*parts, strict=True)))
+        table, labels, voters = map(np.hstack, zip(*parts, strict=True))
+        return Examples(table, labels), voters
 
     def _grown(self, train: Examples, check: Examples) -> Forest:
         """Grow the trees on a share of the wrong candidates, and correct the odds for that."""
         positives = int(train.labels.sum())
-        share = min(
-            1.0, max(_NEGATIVES_PER_POSITIVE * positives, _FEW_EXAMPLES) / max(len(train.labels) - positives, 1)
-        )
+        wanted = max(_NEGATIVES_PER_POSITIVE * positives, _FEW_EXAMPLES)
+        share = min(1.0, wanted / max(len(train.labels) - positives, 1))
         random = np.random.default_rng(self.seed)
-
-        def sampled(examples: Examples) -> Examples:
-            kept = examples.labels | (random.random(len(examples.labels)) < share)
-            return Examples(examples.features[:, kept], examples.labels[kept])
-
-        forest = Forest.grow(sampled(train), sampled(check), self.trees, int(random.integers(1 << 31)))
+        train, check = (part.take(part.labels | (random.random(len(part.labels)) < share)) for part in (train, check))
+        check = check.take(random.random(len(check.labels)) * len(check.labels) < _FEW_EXAMPLES)
+        forest = Forest.grow(train, check, self.trees, int(random.integers(1 << 31)))
         return forest._replace(bias=forest.bias + float(np.log(share)))
 
 

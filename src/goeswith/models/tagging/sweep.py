@@ -22,7 +22,7 @@ class Sweep:
     """What `threshold_sweep` finds. Every figure but ``max_recall`` and ``prevalence`` is read from ``curve``."""
 
     curve: pl.DataFrame
-    """``threshold`` (ascending), ``precision`` (null where nothing is predicted), ``recall``, ``f1``, ``predicted`` and
+    """``threshold`` (ascending), ``precision`` (1 where nothing is predicted), ``recall``, ``f1``, ``predicted`` and
     ``correct``."""
     best_f1: float
     best_threshold: float
@@ -30,7 +30,7 @@ class Sweep:
     average_precision: float
     """The precision at each threshold, weighted by the recall that it adds."""
     pr_auc: float
-    """The trapezoid area under the points that have a precision. The curve is not extended to a recall of 0 or 1."""
+    """The trapezoid area under the curve, which ends at the recall of its lowest threshold."""
     max_recall: float
     """The ceiling on recall: the share of the true tags that have any score."""
     prevalence: float
@@ -58,20 +58,19 @@ class Sweep:
         # A right score is lost at the first threshold that reaches it.
         correct = len(right) - np.bincount(np.searchsorted(thresholds, right), minlength=len(thresholds)).cumsum()
         correct = correct[: len(thresholds)]
-        with np.errstate(invalid="ignore"):
-            precision, recall, f1 = correct / predicted, correct / n_true, 2 * correct / (predicted + n_true)
+        precision = np.divide(correct, predicted, out=np.ones(len(correct)), where=predicted > 0)
+        recall, f1 = correct / n_true, 2 * correct / (predicted + n_true)
         curve = pl.DataFrame(
             {
                 "threshold": thresholds,
-                "precision": pl.Series(precision, nan_to_null=True),
+                "precision": precision,
                 "recall": recall,
                 "f1": f1,
                 "predicted": predicted,
                 "correct": correct,
             }
         )
-        best, n_points = int(f1.argmax()), np.count_nonzero(predicted)
-        precision, recall = precision[:n_points], recall[:n_points]
+        best = int(f1.argmax())
         return cls(
             curve,
             best_f1=float(f1[best]),
@@ -126,7 +125,7 @@ def plot_curves(sweeps: Mapping[str, Sweep]) -> Any:
 
     lines, dots = [], []
     for name, sweep in sweeps.items():
-        curve = sweep.curve.drop_nulls().select("threshold", "precision", "recall", "f1", model=pl.lit(name))
+        curve = sweep.curve.filter(pl.col("predicted") > 0).with_columns(model=pl.lit(name))
         lines += curve.filter((pl.col("recall") * _PLOTTED_POINTS).floor().is_first_distinct()).to_dicts()
         best = curve.filter(threshold=sweep.best_threshold)
         dots += best.with_columns(label=pl.lit(f"F1 {sweep.best_f1:.3f}")).to_dicts()
