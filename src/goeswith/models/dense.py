@@ -22,6 +22,13 @@ def to_panels(vectors: np.ndarray) -> np.ndarray:
     return panels
 
 
+def cosines(vectors: np.ndarray, chosen: int) -> np.ndarray:
+    """The cosine between each vector and the ``chosen`` one, or -inf where either has no length."""
+    lengths = np.sqrt(np.einsum("vf,vf->v", vectors, vectors, dtype=np.float64))
+    products, scales = np.einsum("vf,f->v", vectors, vectors[chosen], dtype=np.float64), lengths * lengths[chosen]
+    return np.divide(products, scales, out=np.full(len(vectors), -np.inf), where=scales > 0)
+
+
 @kernel
 def multiply(left: np.ndarray, panels: np.ndarray, products: np.ndarray) -> None:
     """Set ``products[r, v]`` to the dot product of ``left[r]`` and vector ``v`` of `to_panels`."""
@@ -29,7 +36,7 @@ def multiply(left: np.ndarray, panels: np.ndarray, products: np.ndarray) -> None
     tile = np.empty((4, LINE), np.float32)
     for panel in range(len(panels)):
         for row in range(0, in_fours, 4):
-            multiply_four(left, row, panels, panel, tile)
+            _multiply_four(left, row, panels, panel, tile)
             for line in range(4):
                 _copy_line(tile, line, products, row + line, panel)
     for row in range(in_fours, len(left)):
@@ -41,7 +48,7 @@ def multiply(left: np.ndarray, panels: np.ndarray, products: np.ndarray) -> None
 
 
 @inline
-def multiply_four(left: np.ndarray, row: int, panels: np.ndarray, panel: int, tile: np.ndarray) -> None:
+def _multiply_four(left: np.ndarray, row: int, panels: np.ndarray, panel: int, tile: np.ndarray) -> None:
     """Set the four lines of ``tile`` to four rows of ``left`` times one panel. The eight sums stay in registers."""
     length = panels.shape[1]
     a, b, c, d = np.uint64(row), np.uint64(row + 1), np.uint64(row + 2), np.uint64(row + 3)

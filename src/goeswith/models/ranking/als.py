@@ -10,7 +10,7 @@ from goeswith.core.memory import require
 from goeswith.core.sparse import Sparse
 from goeswith.data.dataset import Dataset
 from goeswith.models.blas import one_blas_thread
-from goeswith.models.dense import multiply, to_panels
+from goeswith.models.dense import cosines, multiply, to_panels
 from goeswith.models.lanes import aligned_zeros, whole_lines
 from goeswith.models.ranking.alternation import factorize, factorize_cost, gram_of, whiten
 from goeswith.models.ranking.base import RankingModel
@@ -118,8 +118,7 @@ class ALS(RankingModel):
 
     def similarities(self, item: int) -> np.ndarray:
         """The cosines between item vectors."""
-        products = np.einsum("if,f->i", self.item_factors, self.item_factors[item], dtype=np.float64)
-        return products / (self._lengths * self._lengths[item])
+        return cosines(self.item_factors, item)
 
     def contributions(self, history: Sparse, user: int, item: int) -> np.ndarray:
         """The user's vector is a sum with one term for each of their items, so the score is too."""
@@ -147,7 +146,3 @@ class ALS(RankingModel):
         with one_blas_thread():
             _, inverse_root = whiten(padded, gram_of(padded), self.penalty, whitened)
         return _Basis(whitened, to_panels(whitened), inverse_root)
-
-    @cached_property
-    def _lengths(self) -> np.ndarray:
-        return np.maximum(np.sqrt(np.square(self.item_factors, dtype=np.float64).sum(axis=1)), 1e-100)
