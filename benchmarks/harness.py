@@ -14,6 +14,8 @@ import psutil
 
 QUICK = "--quick" in sys.argv
 """Only prove that the benchmark runs: use the smallest input, once."""
+FULL = "--full" in sys.argv
+"""Also run the parts that take many minutes."""
 
 
 def real_data():

@@ -27,17 +27,24 @@ def frequent(data: Dataset, scope: Scope, query: Query, labels: np.ndarray) -> I
     """
     offsets, items = scope.baskets(data)
     counts = tally(items, data.n_items)
-    if query.kind == "generators":  # an item in every basket is no rarer than the empty set
-        scope = replace(scope, allowed=scope.allowed & (counts < data.n_baskets))
-    if query.top and scope.whole:
-        floor = _top_floor(counts[scope.allowed], data.n_baskets, query)
-        query = replace(query, min_count=max(query.min_count, floor))
-    order, starts = scope.order(counts, query.min_count)
+    query, order, starts = plan(counts, data.n_baskets, scope, query)
     records = search(first_projection(offsets, items, order, counts), starts, query)
-    max_sizes = np.full(counts.max(initial=0) + 1, query.max_size)
-    if query.top:
-        return _top(records, max_sizes, query, labels)
-    return Expansion(records, max_sizes).itemsets(labels)
+    return written(records, counts.max(initial=0), query, labels)
+
+
+def plan(counts: np.ndarray, n_baskets: int, scope: Scope, query: Query) -> tuple[Query, np.ndarray, np.ndarray]:
+    """From each item's count: the query with the highest threshold that is safe, and the result of `Scope.order`."""
+    if query.kind == "generators":  # an item in every basket is no rarer than the empty set
+        scope = replace(scope, allowed=scope.allowed & (counts < n_baskets))
+    if query.top and scope.whole:
+        query = replace(query, min_count=max(query.min_count, _top_floor(counts[scope.allowed], n_baskets, query)))
+    return query, *scope.order(counts, query.min_count)
+
+
+def written(records: list[np.ndarray], max_count: int, query: Query, labels: np.ndarray) -> Itemsets:
+    """The itemsets that the records of a search stand for."""
+    max_sizes = np.full(max_count + 1, query.max_size)
+    return _top(records, max_sizes, query, labels) if query.top else Expansion(records, max_sizes).itemsets(labels)
 
 
 def ever_more(data: Dataset, scope: Scope, query: Query) -> Iterator[Itemsets]:

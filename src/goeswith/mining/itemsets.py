@@ -13,7 +13,7 @@ from goeswith.data.ids import Ids
 from goeswith.data.reading import as_dataset
 from goeswith.mining.expansion import Itemsets
 from goeswith.mining.frequent import ever_more, frequent
-from goeswith.mining.scope import Items, Scope, allowed_items, minimum_count, named_items, size_range
+from goeswith.mining.scope import Items, Scope, minimum_count, size_range
 from goeswith.mining.search import KINDS, Query
 from goeswith.mining.table import Table
 
@@ -65,10 +65,8 @@ def itemsets(
     ids = data.ids("item")
     labels = stored_ids(ids)
     min_size, query = itemset_query(data.n_baskets, min_count, min_support, kind, min_size, max_size, top)
-    required = named_items(data, "containing", containing)
-    excluded = named_items(data, "exclude", exclude, lenient=True)
-    scope = Scope(allowed_items(data, "among", among, excluded) | (required & ~excluded), required)
-    if kind != "generators" and min_size == 1 and not required.any():
+    scope = Scope.named(data, among, containing, exclude)
+    if kind != "generators" and min_size == 1 and scope.whole:
         found = frequent(data, scope, replace(query, item_bytes=labels.itemsize), labels)
     else:
         found = _filtered(data, scope, replace(query, row_bytes=96, item_bytes=40), min_size)

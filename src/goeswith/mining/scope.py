@@ -80,6 +80,13 @@ class Scope:
     anchors: np.ndarray | None = None
     """Only the itemsets that hold one of these are searched."""
 
+    @classmethod
+    def named(cls, data: Dataset, among: Items, containing: Items, exclude: Items) -> "Scope":
+        """The itemsets that may, must and must not hold these items."""
+        required = named_items(data, "containing", containing)
+        excluded = named_items(data, "exclude", exclude, lenient=True)
+        return cls(allowed_items(data, "among", among, excluded) | (required & ~excluded), required)
+
     @property
     def whole(self) -> bool:
         """Whether every subset of an itemset in scope is in scope too, with its true count."""
