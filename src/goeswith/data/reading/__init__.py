@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from goeswith.core.errors import InputError, check_choice, check_count
 from goeswith.data.dataset import ITEM_ROLES, Dataset
+from goeswith.data.reading.forks import with_polars
 
 LAYOUTS = ("rows", "baskets", "onehot", "attributes")
 
@@ -44,9 +45,9 @@ def read(
 ) -> Dataset:
     """Read orders, ratings or tags as they were exported.
 
-    Cancelled orders, refunds and lines with a quantity of zero or less are left out. An item repeated in a basket counts
-    once, and a repeated rating keeps the latest. `Dataset.notes` counts every such row. Whatever could be read in two
-    ways raises an `InputError` that names the option to settle it.
+    Cancelled orders, refunds and lines with a quantity of zero or less are left out. An item repeated in a basket
+    counts once, and a repeated rating keeps the latest. `Dataset.notes` counts every such row. Whatever could be read
+    in two ways raises an `InputError` that names the option to settle it.
 
     Parameters
     ----------
@@ -72,8 +73,8 @@ def read(
 
     >>> import goeswith as gw, polars as pl
     >>> data = gw.read(pl.DataFrame({"Order No": [1, 1, 2], "Product": ["tea", "mug", "tea"], "Qty": [1, 2, -1]}))
-    >>> data, data.notes
-    (<Dataset of 2 rows: 1 baskets, 2 items>, {'quantity of zero or less': 1})
+    >>> data.rows["item"].to_list(), data.notes
+    (['tea', 'mug'], {'quantity of zero or less': 1})
     """
     check_choice("layout", layout, LAYOUTS)
     check_choice("decimal", "." if decimal is None else decimal, (".", ","))
@@ -96,9 +97,9 @@ def read(
     format = Format(sep, header, encoding, sheet)
     request = Request(layout, roles, format, items, decimal, time_format, check_count("bins", bins, 2))
     if data is not None:
-        return join_catalogue(data, request)
+        return with_polars(join_catalogue, data, request)
     several = isinstance(source, list | tuple) and all(_is_path(each) or _is_frame(each) for each in source)
-    return read_sources(source if several else [source], request)
+    return with_polars(read_sources, source if several else [source], request)
 
 
 def _read_without_table(source: Any, layout: str, roles: Mapping[str, object]) -> Dataset | None:

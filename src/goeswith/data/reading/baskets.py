@@ -14,7 +14,8 @@ from goeswith.data.reading.rows import Part
 from goeswith.data.tables import Format, is_path, is_text, open_table, table_of_stream
 from goeswith.data.tables.cells import Cells, Table, check_height, listed
 from goeswith.data.tables.columns import Column, ColumnBuilder
-from goeswith.data.tables.delimited import Lines
+from goeswith.data.tables.delimited import COMMENTS, Lines
+from goeswith.data.tables.headers import HEAD_ROWS
 from goeswith.data.tables.streams import open_stream
 
 _BATCH = 100_000
@@ -39,7 +40,7 @@ def read_baskets(source: Any, format: Format, basket: Role, first: int) -> tuple
             return _gather(table, _rows_of(table), basket, first)
         table = Table(stream.name, [], [], lambda _: iter(()))
         rows = _split(Lines(stream, format), is_dat(Path(source)))
-        opening = list(islice(rows, 2))
+        opening = _below_title(table, list(islice(rows, _BATCH)))
         if format.header is None and len(opening) > 1 and _is_header(opening[0]):
             raise InputError(
                 f"The first line of {stream.name} looks like a header: {listed(opening[0])}. Give header=True to leave "
@@ -57,7 +58,21 @@ def _split(lines: Lines, on_blanks: bool) -> Iterator[list[str]]:
     divided = {sep: sum(len(row) > 1 for row in lines.peek(sep)[0]) for sep in "\t;|,"}
     lines.sep = lines.sep or (max(divided, key=divided.__getitem__) if any(divided.values()) else ",")
     while block := lines.block():
-        yield from (row for _, row in lines.records(block))
+        yield from (row for _, row in lines.records(block) if row != ["```"])
+
+
+def _below_title(table: Table, rows: list[list[str]]) -> list[list[str]]:
+    """Leave out opening comments, and lone cells above an empty line that appear in no basket."""
+    filled = [[cell.strip() for cell in row if cell.strip()] for row in rows[:HEAD_ROWS]]
+    start = next((n for n, row in enumerate(filled) if not (row and row[0].startswith(COMMENTS))), 0)
+    empty = filled.index([], start) if [] in filled[start:] else 0
+    if empty and all(len(row) == 1 and " " in row[0] for row in filled[start:empty]):
+        below = {cell.strip() for row in rows[empty:] for cell in row}
+        start = empty if any(below) and below.isdisjoint(row[0] for row in filled[start:empty]) else start
+    if start:
+        table.notes["line of text"] = start
+        table.remarks.append(f"The first {start} line(s) were taken for a title: {listed(filled[0])}.")
+    return rows[start:]
 
 
 def _is_header(row: list[str]) -> bool:
@@ -68,8 +83,11 @@ def _is_header(row: list[str]) -> bool:
 
 def _rows_of(table: Table) -> Iterator[list[str | None]]:
     columns = table.load(table.columns).columns.values()
-    if any(column.values.dtype.is_nested() for column in columns):
-        raise InputError(f"{table.name} has a column of lists. Name it with item=, and leave out layout=.")
+    nested = [column.values for column in columns if column.values.dtype.is_nested()]
+    if len(nested) == 1 and isinstance(nested[0].dtype, pl.List) and not nested[0].dtype.inner.is_nested():
+        return (row or [] for row in nested[0].cast(pl.List(pl.String)).to_list())
+    if nested:
+        raise InputError(f"{table.name} has nested columns. Keep the one list of items, or name it with item=.")
     return map(list, zip(*(column.to_series().cast(pl.String) for column in columns), strict=True))
 
 

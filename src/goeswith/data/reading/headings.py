@@ -18,7 +18,8 @@ from typing import NamedTuple
 # For each role, groups of headings from the surest to the least sure. Two headings of one group are equally likely.
 USUAL: Mapping[str, tuple[str, ...]] = {
     "basket": (
-        "basket, basket id, order id, transaction id, txn id, invoice id, receipt id, doc, doc id, document, document id",
+        "basket, basket id, order id, transaction id, txn id, invoice id, receipt id, "
+        "doc, doc id, document, document id",
         "order, order number, invoice, invoice number, transaction, transaction number, receipt, receipt number, "
         "bill, bill number, bill id, ticket, ticket number, ticket id, sale id, sales order, sales order number, "
         "order reference, order ref, basket number, cart, cart id, purchase id, tid, trans id, check number, "

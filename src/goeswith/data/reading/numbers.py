@@ -30,7 +30,7 @@ def read_numbers(cells: Cells, headings: Mapping[str, str], decimal: str | None,
     for key, heading in headings.items():
         column, advice = cells.columns[key], mend.format("price" if key == "total" else key)
         if key in texts:
-            marks = shown[key] or set().union(*shown.values()) or {cells.table.decimal}
+            marks = shown[key] or set().union(*shown.values()) or _implied(cells, texts[key])
             mark = decimal or (next(iter(marks)) if len(marks) == 1 else None)
             by_point, by_comma = (_parsed(texts[key], each) for each in ".,")
             if mark is None:
@@ -60,16 +60,21 @@ def _bare(text: pl.Series) -> pl.Series:
     """The digits, the marks and a leading sign."""
     if not text.str.contains(r"[^\d.,]|^\.$").any():
         return text
-    text = blanked(text, text.str.contains(GAP))
+    text = blanked(text, text.str.contains(GAP)).str.normalize("NFKC")
     bare = text.str.replace_all(_CURRENCY, "").str.strip_chars().str.replace_all(r"[\s'’](\d{3})", "${1}")
     bare = bare.str.replace(r"^'", "").str.replace_all("[−–]", "-").str.replace(r"[.,]--?$", "")
     return bare.str.replace(r"^(?:\(\s*(.+?)\s*\)|(.+)-|-\s+(.+))$", "-${1}${2}${3}")
 
 
-def _marks_shown(text: pl.Series) -> set[str | None]:
+def _marks_shown(text: pl.Series) -> set[str]:
     """The decimal marks of the numbers that read one way only."""
     point, comma = (text.str.contains(_SPELLINGS[mark]) for mark in ".,")
     return {mark for mark, shown in ((".", point & ~comma), (",", comma & ~point)) if shown.any()}
+
+
+def _implied(cells: Cells, text: pl.Series) -> set[str]:
+    """Where programs write the numbers, 1.234 has a decimal point. 1,234 is a person's, and could be either."""
+    return {"."} if cells.table.sep in (None, ",", "::") and not text.str.contains(",").any() else set()
 
 
 def _parsed(text: pl.Series, mark: str) -> pl.Series:

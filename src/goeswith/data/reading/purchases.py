@@ -53,6 +53,9 @@ def keep_purchases(cells: Cells, roles: Mapping[str, str], decimal: str | None) 
     columns |= read_numbers(cells, numeric, decimal, "Mend it, or leave the column out with {}=False.")
     if "quantity" in columns:
         cells.drop(columns["quantity"].rows_where(columns["quantity"].values <= 0), "quantity of zero or less")
+    if "rating" in columns and columns["rating"].gaps().all() and "basket" in columns:
+        cells.table.remarks.append(f"{roles['rating']!r} is blank throughout, so it was not used.")
+        del columns["rating"]
     if "rating" in columns:
         cells.drop(columns["rating"].gaps(), "no rating")
     if "total" in columns:
@@ -82,7 +85,8 @@ def as_ids(cells: Cells, column: Column, role: str, heading: str, named: bool) -
     if values.dtype.is_nested() or values.dtype == pl.Binary:
         raise InputError(f"{heading!r} in {cells.table.name} holds {values.dtype}, which cannot be a {role}.")
     if role not in ID_ROLES:
-        return column.holding(values.cast(pl.String))
+        text = column.holding(values.cast(pl.String))
+        return text.without(text.values == "None") if role == "category" else text
     # pandas turns whole numbers into floats as soon as one is missing, and writes them so.
     if values.dtype.is_float() and values.has_nulls() and ((values == values.floor()) & (values.abs() < 2**63)).all():
         return column.holding(values.cast(pl.Int64))
@@ -92,7 +96,7 @@ def as_ids(cells: Cells, column: Column, role: str, heading: str, named: bool) -
         problem = (
             f"is an id that a spreadsheet has rounded. Export the file again, or accept it with {role}={heading!r}."
         )
-        cells.refuse(column, values.str.contains(r"^\d([.,]\d+)?E\+\d\d$"), heading, problem)
+        cells.refuse(column, values.str.contains(r"^\d([.,]\d+)?E\+[1-9]\d$"), heading, problem)
     return column
 
 
@@ -155,7 +159,7 @@ def _drop_by_status(cells: Cells) -> None:
 
 def _price_from_total(cells: Cells, heading: str) -> None:
     totals, quantities = cells.columns.pop("total").to_numpy(), cells.columns["quantity"].to_numpy()
-    baskets = cells.columns.get("basket", cells.columns.get("user", Column.blank(0))).encoded()[1]
+    baskets = cells.columns["basket" if "basket" in cells.columns else "user"].encoded()[1]
     together = baskets[1:] == baskets[:-1]
     differ = (totals[1:] != totals[:-1]) & ~np.isnan(totals[1:])
     if together.any() and not differ[together].any() and differ.any():

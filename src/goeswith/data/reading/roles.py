@@ -7,6 +7,7 @@ from numbers import Integral
 
 from goeswith.core.errors import InputError
 from goeswith.data.reading.headings import EXPORTS, USUAL, key_of, keys_in
+from goeswith.data.reading.numbers import GAP
 from goeswith.data.tables.cells import Table, listed
 from goeswith.data.tables.headers import is_number
 
@@ -77,13 +78,14 @@ def find_roles(table: Table, given: Mapping[str, Role]) -> dict[str, str]:
             column = export.get(role) if export else usual_column(table, role, roles.values())
             if column and column not in roles.values():
                 roles[role] = column
+    _pass_over_words(table, roles, given)
     if "name" in roles and "name" not in given and not export and not _may_name_items(table, roles):
         del roles["name"]
     _settle_item(table, roles, given)
-    _settle_time(table, roles)
+    _settle_time(table, roles, given)
     _settle_price(roles)
-    if "category" not in settled and key_of(roles.get("item", "")) == "entity":
-        roles |= {"category": column for column in table.columns if key_of(column) == "type"}
+    if "category" not in settled and key_of(roles.get("item", "")) == "entity" and (kind := find_column(table, "type")):
+        roles.setdefault("category", kind)
     _require_essentials(table, roles, given)
     return roles
 
@@ -99,6 +101,14 @@ def _export_roles(table: Table) -> dict[str, str]:
                 table.remarks.append(f"The header is that of an export from {export.name}.")
                 return {role: columns[0] for role, columns in present.items() if columns}
     return {}
+
+
+def _pass_over_words(table: Table, roles: dict[str, str], given: Mapping[str, Role]) -> None:
+    """A column such as "Units" or "Score" may hold words, and is then not what its heading suggests."""
+    for role in ("rating", "quantity", "price", "total"):
+        samples = table.sample(roles[role]) if role in roles and role not in given else []
+        if len(samples) > 1 and all(cell.isalpha() and not re.match(GAP, cell) for cell in samples):
+            table.remarks.append(f"{roles.pop(role)!r} holds words, so it was not used.")
 
 
 def _may_name_items(table: Table, roles: Mapping[str, str]) -> bool:
@@ -134,7 +144,7 @@ def _settle_item(table: Table, roles: dict[str, str], given: Mapping[str, Role])
         roles["item"] = roles["name"] if "name" in given else roles.pop("name")
 
 
-def _settle_time(table: Table, roles: dict[str, str]) -> None:
+def _settle_time(table: Table, roles: dict[str, str], given: Mapping[str, Role]) -> None:
     """A column called "time" holds either the time of day, to go with a date, or the whole moment."""
     clock = roles.pop("clock", None)
     if "time" not in roles and clock is None:
@@ -145,8 +155,8 @@ def _settle_time(table: Table, roles: dict[str, str]) -> None:
     if clock and of_day and "time" in roles:
         if not any(re.search(r"\d:\d\d", cell.removesuffix(" 00:00:00")) for cell in table.sample(roles["time"])):
             roles["clock"] = clock
-    elif clock and not of_day:
-        roles.setdefault("time", clock)
+    elif clock and not of_day and ("time" not in roles or ("time" not in given and ":" in "".join(samples))):
+        roles["time"] = clock
 
 
 def _settle_price(roles: dict[str, str]) -> None:

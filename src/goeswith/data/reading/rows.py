@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from goeswith.core.errors import InputError
+from goeswith.core.threads import run_tasks
 from goeswith.data.dataset import ID_ROLES, ITEM_ROLES, VALUE_ROLES, Dataset, Origin
 from goeswith.data.reading.details import commonest, identify_by_name, qualify_by_category
 from goeswith.data.reading.headings import key_of
@@ -40,16 +41,13 @@ def read_rows(table: Table, given: Mapping[str, Role], decimal: str | None) -> P
 
 def assemble(parts: Sequence[Part], time_format: str | None) -> Dataset:
     """Join the parts, one after another, into a `Dataset`."""
+    _require_rows(parts)
     _check_agreement(parts)
     _read_times(parts, time_format)
     remarks = [remark for part in parts for remark in part.cells.table.remarks]
     headings, sizes = _headings(parts), [len(part.cells) for part in parts]
     _offer_items_as_names(parts)
-    columns = {
-        role: Column.joined([part.cells.columns.pop(role, None) or Column.blank(size) for part, size in zip(parts, sizes, strict=True)])
-        for role in (*ID_ROLES, *VALUE_ROLES, *ITEM_ROLES)
-        if any(role in part.cells.columns for part in parts)
-    }  # fmt: skip
+    columns = _joined(parts, sizes)
     if "name" in columns and (unnamed := int(columns["item"].gaps().sum())):
         if unnamed == sum(sizes):
             columns["item"], headings["item"] = columns.pop("name"), headings.pop("name", "")
@@ -61,10 +59,11 @@ def assemble(parts: Sequence[Part], time_format: str | None) -> Dataset:
             del columns[role]
             headings.pop(role, None)
     ids, arrays, details = {}, {}, {}
+    held = [role for role in ID_ROLES if role in columns]
+    for role, encoded in zip(held, run_tasks(lambda role: columns.pop(role).encoded(), held), strict=True):
+        ids[role], arrays[role] = encoded
     for role in list(columns):
-        if role in ID_ROLES:
-            ids[role], arrays[role] = columns.pop(role).encoded()
-        elif role in VALUE_ROLES:
+        if role in VALUE_ROLES:
             arrays[role] = columns.pop(role).to_numpy()
         else:
             details[role], varied = commonest(arrays["item"], len(ids["item"]), columns.pop(role))
@@ -73,7 +72,26 @@ def assemble(parts: Sequence[Part], time_format: str | None) -> Dataset:
     notes = sum((part.cells.table.notes for part in parts), Counter[str]())
     data = Dataset(arrays, ids, details, Origin((), headings, dict(notes)))
     remarks += _doubts(data, sizes)
+    remarks += _differing_in_case(data)
     return replace(data, origin=replace(data.origin, remarks=tuple(dict.fromkeys(remarks)))).merged()
+
+
+def _require_rows(parts: Sequence[Part]) -> None:
+    if not any(len(part.cells) for part in parts):
+        table = parts[0].cells.table
+        dropped = ", ".join(f"{count:,} {reason}" for reason, count in (+table.notes).items())
+        raise InputError(f"{table.name} has no rows to use.{f' Dropped: {dropped}.' if dropped else ''}")
+
+
+def _joined(parts: Sequence[Part], sizes: Sequence[int]) -> dict[str, Column]:
+    """Each role's column through all the parts, which give theirs up to free the memory."""
+    columns = {}
+    for role in (*ID_ROLES, *VALUE_ROLES, *ITEM_ROLES):
+        pieces = [part.cells.columns.pop(role, None) for part in parts]
+        if any(piece is not None for piece in pieces):
+            filled = [piece or Column.blank(size) for piece, size in zip(pieces, sizes, strict=True)]
+            columns[role] = Column.joined(filled)
+    return columns
 
 
 def _check_agreement(parts: Sequence[Part]) -> None:
@@ -125,9 +143,18 @@ def _offer_items_as_names(parts: Sequence[Part]) -> None:
             columns["item"], columns["name"] = item.without(is_name), item.without(~is_name)
 
 
+def _differing_in_case(data: Dataset) -> list[str]:
+    """Ids are kept apart by case, as stock codes need. Among names, that is more often a slip."""
+    items = data.ids("item").labels
+    if data.has("name") or items.dtype != pl.String or not (twins := items.str.to_lowercase().is_duplicated()).any():
+        return []
+    shown = listed(sorted(items.filter(twins), key=str.lower), 4)
+    return [f"Items that differ only in letter case were kept apart: {shown}."]
+
+
 def _doubts(data: Dataset, sizes: Sequence[int]) -> list[str]:
     """Signs that one basket id stands for several baskets."""
-    if not (data.has("basket") and len(data)):
+    if not data.has("basket"):
         return []
 
     def baskets_with_several(values: np.ndarray) -> int:

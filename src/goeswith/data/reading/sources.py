@@ -1,7 +1,7 @@
 """Reading files and frames: each source in its layout, then all of them as one, then the catalogue."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -51,11 +51,8 @@ def read_sources(sources: Sequence[Any], request: Request) -> Dataset:
     if len(parts) > 1 and request.layout == "rows":
         _require_named(parts, request.roles)
     data = assemble(parts, request.time_format)
-    if not len(data):
-        dropped = ", ".join(f"{count:,} {reason}" for reason, count in data.notes.items())
-        raise InputError(f"{parts[0].cells.table.name} has no rows to use.{f' Dropped: {dropped}.' if dropped else ''}")
     data = replace(data, origin=replace(data.origin, files=tuple(files)))
-    if catalogue is None or (request.items is None and request.roles.keys() & {"item", "user"} and _swapped(parts[0])):
+    if catalogue is None or (request.items is None and _swapped(parts[0])):
         return data
     return with_catalogue(data, catalogue, details)
 
@@ -69,7 +66,7 @@ def join_catalogue(data: Dataset, request: Request) -> Dataset:
     return with_catalogue(replace(data, origin=replace(data.origin, files=files)), catalogue, details)
 
 
-def files_behind(paths: Any) -> list[Path]:
+def files_behind(paths: Iterable[Any]) -> list[Path]:
     """Every file that is opened to read ``paths``."""
     files = (file for path in paths for file in _located(path) if file and file != STANDARD_INPUT)
     return list(dict.fromkeys(file.absolute() for file in files))

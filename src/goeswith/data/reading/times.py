@@ -11,15 +11,10 @@ from goeswith.data.tables.columns import Column, blanked
 _MOMENT = pl.Datetime("us")
 _MEND = "Give its spelling, as in time_format='%d/%m/%Y %H:%M', or leave it out with time=False."
 _DAY = 86_400 * 10**6
-_MONTHS = {
-    name: number
-    for number, names in enumerate(
-        ["jan ene", "feb fév", "mar mär mrz", "apr avr abr", "may mai", "jun", "jul", "aug aoû ago", "sep", "oct okt", "nov", "dec dez déc dic"],
-        1,
-    )
-    for name in names.split()
-}  # fmt: skip
-_ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}  # fmt: skip
+_MONTH_NAMES = "jan ene,feb fév,mar mär mrz,apr avr abr,may mai,jun,jul,aug aoû ago,sep,oct okt,nov,dec dez déc dic"
+_MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES.split(","), 1) for name in names.split()}
+_ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2}
+_ZONE_HOURS |= {"est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+"
 _CLOCK = r"(?<hour>\d{1,2})[:.h](?<minute>\d\d)(?:[:.](?<second>\d\d(?:[.,]\d+)?))?\s*(?:(?<half>[ap])\.?m\.?)?"
 _PARTS = (
@@ -117,6 +112,10 @@ def _from_text(cells: Cells, column: Column, heading: str, orders: set[str]) -> 
     first, middle, last = (pl.col(part).cast(pl.Int32, strict=False) for part in ("first", "middle", "last"))
     year_first = (pl.col("first").str.len_chars() == 4) & first.is_not_null()
     doubtful = parts.select(~year_first & (first <= 12) & (middle <= 12) & (first != middle)).to_series()
+    short = parts.filter(~year_first & (last <= 31) & first.is_not_null() & (middle <= 12))
+    if len(short) and short["first"].n_unique() < short["last"].n_unique():  # years vary less than days
+        problem = "may have its year first. Give time_format='%y-%m-%d' or time_format='%d-%m-%y', with its separators."
+        cells.refuse(column, parts.select(~year_first & (last <= 31) & (first > 12)).to_series(), heading, problem)
     order = _order(cells, column, heading, doubtful, orders)
     month_first = first.is_null() | (middle.is_not_null() & ((middle > 12) | (first <= 12) & (order == "month")))
     month_text = pl.when(~year_first & month_first).then("first").otherwise("middle")

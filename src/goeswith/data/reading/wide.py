@@ -40,6 +40,12 @@ def read_onehot(
     if totals := [item for item in items if re.match(TOTALS, item)]:
         table.remarks.append(f"The column {listed(totals)} was left out, as a total.")
         items = [item for item in items if item not in totals]
+    worded = [item for item in items if (marks := _marks(cells.columns[item])).len() and not marks.any()]
+    if 0 < 2 * len(worded) < len(items):
+        table.remarks.append(f"The column {listed(worded)} was left out, as it holds words.")
+        items = [item for item in items if item not in worded]
+    if not items:
+        raise InputError(f"{table.name} has no column left for items. {table.describe()}")
     for item in items:
         if (column := cells.columns[item]).is_text:
             cells.columns[item] = column.holding(column.values.str.replace(_PRESENT, "1").str.replace(_ABSENT, "0"))
@@ -89,6 +95,8 @@ def _load(table: Table, given: Mapping[str, Role], onehot: bool) -> tuple[Cells,
         if found and _holds_ids(cells.columns[found], found == table.columns[0], onehot, role):
             roles[role] = found
     opening = table.columns[0]
+    if cells.columns[opening].values.dtype.is_nested():
+        raise InputError(f"{opening!r} in {table.name} holds lists. For a list of items, give layout='baskets'.")
     free = "basket" not in {*given, *roles} and opening not in roles.values()
     if free and _is_key(table, cells.columns[opening], onehot):
         roles["basket"] = opening
@@ -101,6 +109,13 @@ def _load(table: Table, given: Mapping[str, Role], onehot: bool) -> tuple[Cells,
         drop_totals(cells, [owner])
         cells.drop(cells.columns[owner].gaps(), "no basket" if "basket" in roles else "no user")
     return cells, roles, others
+
+
+def _marks(column: Column) -> pl.Series:
+    """For each value that is filled in, whether it is a number, a tick or a cross."""
+    if not column.is_text:
+        return pl.Series([column.values.dtype.is_numeric() or column.values.dtype == pl.Boolean])
+    return column.values.drop_nulls().str.contains(rf"^\W?\d[\d.,]*$|{_PRESENT}|{_ABSENT}|{GAP}")
 
 
 def _holds_ids(column: Column, opens_table: bool, onehot: bool, role: str) -> bool:
@@ -119,7 +134,7 @@ def _is_key(table: Table, column: Column, onehot: bool) -> bool:
     if key_of(heading) in _ID_KEYS or (heading == "0" and table.headed and table.columns[1:2] != ["1"]):
         return True
     if onehot:
-        marks = column.values.cast(pl.String).str.contains(rf"^[\d.,]+$|{_PRESENT}|{_ABSENT}|{GAP}").all()
+        marks = _marks(column).all()
         many = len(column) >= _FEWEST_NUMBERED or column.values.cast(pl.String).str.contains(r"^\d{3,}$").all()
         return not marks or (many and _all_differ(column))
     return (

@@ -97,7 +97,7 @@ def _of_parquet(stream: Stream) -> Table:
     def batches(columns: list[str]) -> Iterator[pl.DataFrame]:
         check_height(stream.name, height, len(columns))
         with explained():
-            yield from file.select(pl.nth(map(names.index, columns))).collect_batches(chunk_size=_BATCH_ROWS)
+            yield from file.select(pl.nth(*map(names.index, columns))).collect_batches(chunk_size=_BATCH_ROWS)
 
     return Table(stream.name, names, _as_text(head.rows()), batches)
 

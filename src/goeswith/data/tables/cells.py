@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
+from operator import call
 
 import numpy as np
 import polars as pl
 
 from goeswith.core.errors import InputError, LimitError
 from goeswith.core.memory import require
+from goeswith.core.threads import run_tasks
 from goeswith.data.tables.columns import Column, ColumnBuilder
 
 MAX_COLUMNS = 100_000
@@ -40,11 +43,6 @@ class Table:
     def __post_init__(self) -> None:
         check_width(self.name, len(self.columns))
 
-    @property
-    def decimal(self) -> str | None:
-        """The decimal mark that this kind of source implies, if any."""
-        return "." if self.sep in (None, ",", "::") else None
-
     def sample(self, column: str) -> list[str]:
         """The filled cells among the first rows of a column."""
         position = self.columns.index(column)
@@ -59,15 +57,17 @@ class Table:
     def load(self, columns: Iterable[str]) -> "Cells":
         """Read these columns, leaving out empty rows and repeats of the header."""
         builders = {column: ColumnBuilder() for column in columns}
-        rows = 0
-        for batch in self.batches(list(builders)):
+        fetch = partial(next, self.batches(list(builders)), None)
+        rows, batch = 0, fetch()
+        while batch is not None:
             rows += batch.height
             check_height(self.name, rows, len(builders))
-            for column, cells in zip(builders.values(), batch, strict=True):
-                column.add(cells)
-        loaded = Cells(self, {name: builder.finish() for name, builder in builders.items()})
+            # The next batch is parsed while the columns of this one are coded.
+            adding = [partial(column.add, cells) for column, cells in zip(builders.values(), batch, strict=True)]
+            batch, *_ = run_tasks(call, [fetch, *adding])
+        loaded = Cells(self, {name: builders.pop(name).finish() for name in list(builders)})
         loaded.drop_where_all(lambda _, column: column.gaps(), "empty row")
-        if self.headed and len(builders) > 1:
+        if self.headed and len(loaded.columns) > 1:
             loaded.drop_where_all(_repeats_name, "repeated header")
         return loaded
 

@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
+from typing import Any
 
 import polars as pl
 
@@ -20,6 +21,7 @@ from goeswith.data.tables.headers import HEAD_ROWS, TOTALS, Format, usual_width
 from goeswith.data.tables.streams import MAX_LINE, Stream
 
 SEPARATORS = (",", ";", "\t", "|", "::")
+COMMENTS = ("# ", "```")
 MAX_EMPTY_LINES = 5_000_000
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
 # Parsers take a separator of one byte. This one, ASCII's own, stands in for any other.
@@ -98,8 +100,11 @@ def open_delimited(stream: Stream, format: Format) -> Table:
     check_width(stream.name, len(rows[start]))
     if headed and any("\n" in cell and lines.sep in cell.partition("\n")[2] for cell in rows[start][-1:]):
         raise InputError(f"{stream.name}, line {lines.line + starts[start]} has a quotation mark that is not closed.")
+    above = lines.line - 1 + start
     lines.skip(starts[start + headed])
-    return _Body(lines, rows, start, headed).table
+    table = _Body(lines, rows, start, headed).table
+    table.notes["above the header"] = above
+    return table
 
 
 class _Body:
@@ -117,8 +122,6 @@ class _Body:
         self.footer: InputError | None = None
         columns = distinct_names(header if headed else [""] * self.width)
         self.table = Table(lines.name, columns, head, self.batches, self.place, headed, lines.sep)
-        if start:
-            self.table.notes["above the header"] = start
 
     def place(self, row: int) -> str:
         return f"line {next(islice(chain.from_iterable(self.row_lines), row, None)):,}"
@@ -182,7 +185,7 @@ class _Body:
             raise malformed
         if re.match(TOTALS, row[0]):
             notes["totals row"] += 1
-        elif row in self.titles or row[0].startswith("# "):
+        elif row in self.titles or row[0].startswith(COMMENTS):
             notes["line of text"] += 1
         elif self.after_empty or (len(row) == 1 and " " in row[0] and not set(row[0]) & set(SEPARATORS)):
             # It is a footer if no row follows.
@@ -203,7 +206,7 @@ def _delimiter(sep: str) -> str:
     return sep if len(sep.encode()) == 1 else _UNIT
 
 
-def _dialect(sep: str) -> dict:
+def _dialect(sep: str) -> dict[str, Any]:
     return {"delimiter": _delimiter(sep), "skipinitialspace": True}
 
 

@@ -51,10 +51,11 @@ def series_of(name: str, cells: list[Any]) -> pl.Series:
     types = set(map(type, cells)) - {type(None)}
     if types and types <= {list, tuple, set, frozenset}:
         flat = series_of(name, [member for cell in cells for member in cell or ()])
-        if not flat.dtype.is_nested():
-            members = iter(flat)
-            return pl.Series(name, [[next(members) for _ in cell or ()] for cell in cells], pl.List(flat.dtype))
-    elif len(types) <= 1 and dict not in types:
+        members = iter(flat.to_list())
+        return pl.Series(name, [[next(members) for _ in cell or ()] for cell in cells], pl.List(flat.dtype))
+    if dict in types:  # it stays nested, so that it cannot be taken for an id
+        return pl.Series("json", list(_as_text(cells)), pl.String).to_frame().to_struct(name)
+    if len(types) <= 1:
         try:
             if (typed := pl.Series(name, cells)).dtype != pl.Object:
                 return typed

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import sys
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -59,6 +60,8 @@ class Stream:
                 if (size := size + len(block)) > MAX_BYTES:
                     raise _too_large(self.name)
                 self.advance()
+                if not block.isascii():  # a Mac's separate accents and a web page's spaces would split one item in two
+                    block = unicodedata.normalize("NFC", block).replace("\u00a0", " ")
                 whole = block if block.endswith("\n") else f"{block}\n"
                 yield whole.removeprefix("\ufeff") if line == 1 else whole
                 line += block.count("\n")

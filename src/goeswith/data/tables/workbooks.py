@@ -48,11 +48,10 @@ def open_sheet(name: str, content: bytes, format: Format) -> Table:
     cells.columns = distinct_names(heads[title][start] if headed else [""] * cells.width)
 
     def batches(columns: list[str]) -> Iterator[pl.DataFrame]:
-        yield pl.DataFrame([cells[column] for column in columns])
+        yield pl.DataFrame([cells[column].str.normalize("NFC").str.replace_all("\u00a0", " ") for column in columns])
 
     table = Table(name, cells.columns, heads[title][first:], batches, lambda row: f"row {first + row + 1:,}", headed)
-    if start:
-        table.notes["above the header"] = start
+    table.notes["above the header"] = start
     if len(filled) > 1:
         table.remarks.append(f"Of the sheets {listed(filled)}, {title!r} was read. Choose another with sheet=.")
     return table
