@@ -108,7 +108,7 @@ def pubmed():
 def scale(documents):
     """Fit on four fifths of the tagged documents, and then tag every document."""
     with added_memory() as memory:
-        train, test, links, texts = generated(documents, references=33)
+        train, test, links, texts = generated(documents, references=34)
         fit, tagger = best_time(lambda: gw.LinkTagger().fit(train, links, texts), repeats=1)
         tag, found = best_time(lambda: tagger.suggest(links.ids.labels), repeats=1)
     held = found.filter(pl.col("doc").is_in(test.ids("basket").labels.implode()))

@@ -22,7 +22,7 @@ from goeswith.data.dataset import Origin
 from goeswith.data.tables.streams import Stream, open_stream
 
 _BLOCK = 1 << 16
-_BATCH = 10_000
+_BATCH, _BYTES_PER_RECORD = 10_000, 20_000
 _PUBMED_RECORDS = ("PubmedArticle", "PubmedBookArticle", "DeleteCitation", "DeleteDocument")
 # The elements that hold a record, under each root.
 _RECORDS = {
@@ -104,7 +104,7 @@ def _read_file(path: Path) -> list[tuple[pl.DataFrame, pl.DataFrame, pl.DataFram
                 batches.append(_frames(batch))
                 if len(batch) < _BATCH:
                     return batches
-                require(100 * _BATCH * 1000, f"Reading more of {stream.name}", "Read fewer files at a time.")
+                require(_BATCH * _BYTES_PER_RECORD, f"Reading more of {stream.name}", "Read fewer files at a time.")
         except etree.XMLSyntaxError as error:
             raise InputError(f"{stream.name} is not sound XML: {error.msg}. Download it again.") from error
 

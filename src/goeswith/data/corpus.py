@@ -85,7 +85,7 @@ def read_corpus(
         documents, headings, references, origin = read_articles(files)
         tags = tag_table(headings["doc"], headings["tag"], headings["name"]) if tags is None else tags
         if links is None:
-            links = Links.between(*map(Column.of, references), directed=directed, origin=Origin())
+            links = Links.between(Column.of(references["source"]), Column.of(references["target"]), directed, Origin())
     elif tags is None or links is None:
         raise InputError("Give PubMed or JATS files, or else both tags= and links=.")
     if texts is not None or articles is None:

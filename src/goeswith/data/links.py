@@ -1,6 +1,6 @@
 """Links between documents: citations, friendships, hyperlinks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -127,6 +127,7 @@ def read_links(
     if isinstance(source, Links):
         source = source.rows
     origin = Origin((Path(source),) if is_path(source) else ())
+    ends: Iterable[pl.Series]
     if files := article_files(source):
         from goeswith.data.articles import read_articles
 
@@ -140,8 +141,8 @@ def read_links(
         origin = Origin(origin.files, dict(zip(_ENDS, names, strict=True)), dict(table.notes), tuple(table.remarks))
         if not isinstance(targets.values.dtype, pl.List):
             return Links.between(_checked(sources), _checked(targets), bool(directed), origin)
-        ends = pl.DataFrame({"source": sources.to_series(), "target": targets.to_series()})
-        ends = ends.explode("target", empty_as_null=False)
+        lists = pl.DataFrame({"source": sources.to_series(), "target": targets.to_series()})
+        ends = lists.explode("target", empty_as_null=False)
     sources, targets = map(_checked, map(Column.of, ends))
     return Links.between(sources, targets, bool(directed), origin)
 

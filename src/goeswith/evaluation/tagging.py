@@ -36,7 +36,7 @@ class TaggerEvaluation:
     """Each model's curve on all the held-out documents. Its best F1 is hindsight, and the table's is not."""
 
     def __repr__(self) -> str:
-        with pl.Config(tbl_rows=-1, float_precision=3):
+        with pl.Config(tbl_rows=-1, tbl_width_chars=120, float_precision=3):
             return repr(self.table)
 
     def plot(self) -> Any:
@@ -83,7 +83,8 @@ def evaluate_taggers(
         new = pl.Series(truth.ids("basket").codes(texts["doc"]) != UNKNOWN)
         known_texts, news = texts.filter(~new), {"links": new_links, "texts": texts.filter(new)}
     references = _tagged_references(links, train, docs)
-    rows, sweeps = [], {}
+    rows = []
+    sweeps: dict[str, Sweep] = {}
     for name, model in models.items():
         model.fit(train, known_links, known_texts)
         scores = model.scores(docs, news.get("links"), news.get("texts") if model.reads_texts else None)

@@ -154,6 +154,12 @@ def test_tiny_data(kind, directed, tags, links):
     assert not links or "x" in scores.filter(doc="c")["tag"]
 
 
+def test_the_trees_may_learn_from_a_sample(papers, parts, learned):
+    sampled = gw.LinkTagger(sample=200, candidates=20).fit(parts[0], papers.links, papers.texts)
+    assert sampled.scores(parts[1])["doc"].value_counts()["count"].max() == 20
+    assert f1(sampled, parts[1]) > f1(learned, parts[1]) - 0.05
+
+
 def test_two_small_clusters_are_told_apart():
     tags = {f"{group}{n}": [group] for group in "ab" for n in range(6)}
     links = {doc: [other for other in tags if other[0] == doc[0]] for doc in tags}

@@ -35,8 +35,8 @@ class LinkTagger(Tagger):
     the tags that go with the likely ones, how common each tag is, and whether the text names it. So a tag can be
     proposed that no reference carries, and a document with no tagged reference still gets an answer.
 
-    ``candidates`` is the most tags that are scored for one document, ``trees`` the most trees in a forest, and ``sample``
-    the most documents that the trees learn from. Every tagged document votes, in the sample or not.
+    ``candidates`` is the most tags that are scored for one document, ``trees`` the most trees in a forest, and
+    ``sample`` the most documents that the trees learn from. Every tagged document votes, in the sample or not.
 
     >>> import goeswith as gw
     >>> papers = gw.datasets.citations(400)

@@ -141,7 +141,7 @@ def plot_curves(sweeps: Mapping[str, Sweep]) -> Any:
         floor.mark_text(align="left", x=6, dy=-8, color=INK).encode(text="label:N"),
         alt.Chart(alt.Data(values=lines)).mark_line().encode(x, y, color, order="threshold:Q"),
         marks.mark_circle(size=70, opacity=1).encode(color),
-        marks.mark_text(align="left", dx=7, dy=-8, color=INK).encode(text="label:N"),
+        marks.mark_text(align="right", dx=-6, dy=10, color=INK).encode(text="label:N"),
     )
     return styled(layers.properties(title="Precision and recall at every threshold", width=420, height=320))
 
@@ -170,7 +170,7 @@ def _first_places(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def _count_distinct(first: np.ndarray, second: np.ndarray) -> int:
     places = _first_places(first, second)
-    return np.count_nonzero(places == np.arange(len(places), dtype=np.int32))
+    return int(np.count_nonzero(places == np.arange(len(places), dtype=np.int32)))
 
 
 @kernel

@@ -103,9 +103,9 @@ def count_votes(voters: Sparse, carried: Sparse, candidates: np.ndarray, sums: n
                 place, vote = np.uint32(place_of[np.uint32(carried.columns[held])]), weight * carried.values[held]
                 votes[place, 0] += vote
                 votes[place, 1] = max(votes[place, 1], vote)
-        for place in range(width):
-            sums[row, place], largest[row, place] = votes[place, 0], votes[place, 1]
-            votes[place, 0] = votes[place, 1] = 0
+        for column in range(width):
+            sums[row, column], largest[row, column] = votes[column, 0], votes[column, 1]
+            votes[column, 0] = votes[column, 1] = 0
         _unmark(candidates[row], place_of)
 
 
