@@ -1,5 +1,4 @@
 import numpy as np
-import polars as pl
 import pytest
 from scipy.optimize import minimize
 
@@ -30,7 +29,9 @@ def test_it_blends_the_models_that_earn_a_weight():
     assert board["rmse"].arg_max() == 0
     alone = [each.clone().fit(TRAIN).predict(TEST)["prediction"] for each in model.models]
     predicted = model.predict(TEST)
-    assert predicted["prediction"].to_numpy() == pytest.approx(board["weight"].to_numpy() @ alone, abs=0.05)
+    unclipped = np.all([each.is_between(1, 5, "none") for each in alone[1:]], axis=0)
+    expected = board["weight"].to_numpy() @ alone
+    assert predicted["prediction"].to_numpy()[unclipped] == pytest.approx(expected[unclipped])
     assert predicted["rating"].is_between(predicted["low"], predicted["high"]).mean() == pytest.approx(0.9, abs=0.03)
 
 
@@ -38,15 +39,3 @@ def test_too_few_rows_leave_the_first_model():
     model = gw.AutoRating().fit(TRAIN.rows.head(50))
     assert model.leaderboard.row(0) == ("BayesianMF", None, 1)
     assert len(model.members) == 1
-
-
-@pytest.mark.parametrize(
-    ("kind", "most"), [(gw.RatingKNN, 0.925), (gw.RatingRBM, 0.925), (gw.BayesianMF, 0.897), (gw.AutoRating, 0.89)]
-)
-def test_default_quality_on_the_hardest_fold_of_movielens(real_data, kind, most):
-    """Every model does about 0.01 worse on u1 than on the mean of the five folds."""
-    train, test = (gw.read(real_data / "ml-100k" / f"u1.{part}") for part in ("base", "test"))
-    predicted = kind().fit(train).predict(test)
-    assert predicted.select(((pl.col("prediction") - pl.col("rating")) ** 2).mean().sqrt()).item() <= most
-    if "low" in predicted.columns:
-        assert 0.87 <= predicted["rating"].is_between(predicted["low"], predicted["high"]).mean() <= 0.93

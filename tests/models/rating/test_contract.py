@@ -64,7 +64,7 @@ def test_columns_and_times_are_read_as_in_training(model):
     expected = model.predict(TEST)["prediction"].to_numpy()
     as_published = TEST.select(userId="user", movieId="item", timestamp=pl.col("time").dt.epoch("s"))
     zoned = TEST.with_columns(pl.col("time").dt.replace_time_zone("UTC").dt.convert_time_zone("Asia/Tokyo"))
-    for asked in (as_published, as_published.cast(pl.String), zoned):
+    for asked in (as_published, as_published.cast(pl.String), zoned, TEST.with_columns(pl.col("item") + " ")):
         assert model.predict(asked)["prediction"].to_numpy() == pytest.approx(expected)
 
 
@@ -169,6 +169,15 @@ def test_very_sparse_data_is_no_worse_than_the_biases(name, model):
     train = TRAIN.gather_every(8)
     error = rmse(MAKERS[name]().fit(train).predict(TEST))
     assert error < 1.02 * rmse(gw.Biases().fit(train).predict(TEST)) or name not in LEARNERS
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_lopsided_ratings_of_rare_items_are_not_overfitted(learner):
+    random, rows = np.random.default_rng(0), 10_000
+    stars = np.clip(np.round(random.normal(4.6, 1.5, rows)), 1, 5)
+    users, items = (random.random((2, rows)) ** [[2], [3]] * [[5000], [1200]]).astype(int)
+    noise = pl.DataFrame({"user": users, "item": items, "rating": stars})
+    assert rmse(MAKERS[learner]().fit(noise[2000:]).predict(noise[:2000])) < 1.02 * stars[:2000].std()
 
 
 @pytest.mark.parametrize("rating", [9, 0, -0.1])

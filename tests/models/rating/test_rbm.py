@@ -13,7 +13,9 @@ ROW = Sparse.from_entries(np.zeros(3), RATED, LEVELS, (1, 4))
 
 
 def hidden_given(machine, visible):
-    return np.append(expit(machine.hidden_biases + np.einsum("cl,clh->h", visible, machine.weights[RATED]))[:-1], 1)
+    return (
+        np.append(expit(machine.hidden_biases + np.einsum("cl,clh->h", visible, machine.weights[RATED]))[:-1], 1) - 0.5
+    )
 
 
 def visible_given(machine, hidden):
@@ -23,7 +25,7 @@ def visible_given(machine, hidden):
 @pytest.fixture
 def machine():
     machine = Machine.start(5, VALUES, PRIOR, COLUMN_LEANS, np.random.default_rng(0))
-    machine.weights[:] *= 50
+    machine.weights[:] *= 25
     return machine
 
 
@@ -39,7 +41,7 @@ def test_a_step_is_contrastive_divergence_and_leaves_unrated_columns_alone(machi
     before, data = machine.weights.copy(), np.eye(3)[LEVELS]
     seen, candidates = hidden_given(machine, data), []
     for drawn in np.ndindex(*[2] * 5):
-        rebuilt = visible_given(machine, np.append(drawn, 1))[RATED]
+        rebuilt = visible_given(machine, np.append(drawn, 1) - 0.5)[RATED]
         candidates.append(data[:, :, None] * seen - rebuilt[:, :, None] * hidden_given(machine, rebuilt))
     list(machine.training(ROW, ROW_LEANS, epochs=1, regularization=0, random=np.random.default_rng(0)))
     step = machine.weights - before

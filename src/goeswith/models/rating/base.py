@@ -27,7 +27,7 @@ class RatingModel(RankingModel):
     replace `fallbacks`.
     """
 
-    SOURCES = ("model", "item_mean", "user_mean", "global_mean", "biases")
+    SOURCES: tuple[str, ...] = ("model", "item_mean", "user_mean", "global_mean", "biases")
     """The ``source`` for an answer by the model; for an unknown user, item, or both; and for no answer."""
 
     scale: Scale
@@ -57,21 +57,25 @@ class RatingModel(RankingModel):
         [(1, 'tea', 9.0, 'model'), (3, 'tea', 9.0, 'item_mean')]
         """
         self._require_fitted()
+        rows, pairs = asked_pairs(data, self.users, self.items, self.headings)
+        return pl.DataFrame(rows.to_dict() | {column.name: column for column in self.predictions(pairs, level)})
+
+    def predictions(self, pairs: Pairs, level: float = 0.9) -> list[pl.Series]:
+        """The columns that `predict` adds, for pairs in codes."""
         if not 0 < check_number("level", level) < 1:
             raise InputError(f"level must lie between 0 and 1, such as 0.9, not {level!r}.")
-        rows, pairs = asked_pairs(data, self.users, self.items, self.headings)
         ratings, sources = self.rate(pairs)
         columns = [pl.Series("prediction", ratings), pl.Series("source", self.SOURCES)[pl.Series(sources)]]
         if (variances := self.variances(pairs)) is not None:
-            reach = NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(variances)
+            reach = -NormalDist().inv_cdf((1 - level) / 2) * np.sqrt(variances)
             columns += [
                 pl.Series("low", self.scale.clip(ratings - reach)),
                 pl.Series("high", self.scale.clip(ratings + reach)),
             ]
-        return rows.with_columns(columns)
+        return columns
 
     def rate(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
-        """`predict` in codes: each pair's rating, and the place of its source in `SOURCES`."""
+        """Each pair's rating, and the place of its source in `SOURCES`."""
         ratings, sources = self.unclipped(pairs)
         return self.scale.clip(ratings), sources
 

@@ -84,7 +84,7 @@ class BayesianMF(RatingModel):
 
     def estimate_all(self, histories: Sparse, users: np.ndarray) -> np.ndarray:
         vectors = self.user_vectors[users]
-        for row in np.flatnonzero(users == UNKNOWN):
+        for row in np.flatnonzero(users == UNKNOWN).tolist():
             prior, system, pulls = self._evidence(between(histories, row, row + 1))
             vectors[row] = prior + np.linalg.solve(system, pulls.sum(axis=2, keepdims=True))[:, :, 0]
         standard = _flat(vectors) @ _flat(self.item_vectors).T / len(self.effects)

@@ -62,7 +62,7 @@ def _nearest(
             candidates[kept], values[kept] = other, _similarity(sums, other, shrinkage)
             kept += (values[kept] > 0) & (abs(sums[other, _COMMON]) >= min_common)
             _clear(sums, other)
-        _clear(sums, item)
+        _clear(sums, np.uint32(item))
         stop = filled + min(kept, sizes[item - first])
         select(candidates, values, kept, 0.0, neighbors[filled:stop], similarities[filled:stop])
         sizes[item - first], filled = stop - filled, stop
@@ -99,13 +99,13 @@ def _met(raters: Sparse, ratings: Sparse, item: int, many: bool, sums: np.ndarra
 
 
 @inline
-def _similarity(sums: np.ndarray, other: int, shrinkage: float) -> float:
+def _similarity(sums: np.ndarray, other: np.uint32, shrinkage: float) -> float:
     common = abs(sums[other, _COMMON])
     cosine = sums[other, _PRODUCT] / np.sqrt(float(sums[other, _OWN_SQUARES]) * sums[other, _OTHER_SQUARES])
     return cosine * (common - 1) / (common - 1 + shrinkage) if shrinkage else cosine
 
 
 @inline
-def _clear(sums: np.ndarray, item: int) -> None:
+def _clear(sums: np.ndarray, item: np.uint32) -> None:
     for place in range(4):
         sums[item, place] = 0

@@ -142,9 +142,9 @@ def _poll(
             found = _find_voters(nearest, asked.columns[question], ballot, k, voters)
             total, weight_sum = 0.0, damping
             for place in range(found):
-                entry = np.uint64(voters[place])
-                weight = np.float32(1) if equal else nearest.values[entry]
-                total += weight * ballot[np.uint32(nearest.columns[entry])]
+                voter = np.uint64(voters[place])
+                weight = 1.0 if equal else nearest.values[voter]
+                total += weight * ballot[np.uint32(nearest.columns[voter])]
                 weight_sum += weight
             shifts[question] = total / weight_sum if found else np.nan
         for entry in rated:

@@ -9,7 +9,8 @@ from goeswith.core.jit import vector_kernel
 from goeswith.core.sparse import Sparse
 from goeswith.models.logistic import exponential, sigmoid, uniform
 
-_FIRST_SPREAD = 0.01
+_HALF = np.float32(0.5)
+_FIRST_SPREAD = 0.02
 _RATE, _FASTEST_RATE, _HIDDEN_RATE = 0.5, 0.03, 0.2
 _RATINGS_PER_PIECE = 300_000
 
@@ -20,6 +21,9 @@ class Machine(NamedTuple):
     A level's logit is its ``prior``, plus its ``value`` times the pair's *lean*, plus the unit's weights for it times
     the hidden units. The lean is the row's plus the column's, and follows their offsets, so that with no weights the
     machine predicts about what the offsets do.
+
+    A hidden unit counts as 1/2 when on and -1/2 when off (Montavon and Müller 2012). With 1 and 0, all of a visible
+    unit's weights would act together as a second bias, which overfits a column with few ratings.
     """
 
     weights: np.ndarray
@@ -59,7 +63,7 @@ class Machine(NamedTuple):
                 yield
 
     def hidden(self, levels: Sparse) -> np.ndarray:
-        """The chance that each hidden unit is on, for each row of ``levels``."""
+        """The mean of each hidden unit, for each row of ``levels``."""
         hidden = np.empty((levels.n_rows, len(self.hidden_biases)), np.float32)
         _infer_rows(self, levels, hidden)
         return hidden
@@ -78,7 +82,7 @@ def pieces(levels: Sparse) -> int:
 
 @vector_kernel
 def _infer(machine: Machine, levels: Sparse, row: int, hidden: np.ndarray) -> None:
-    """The chance that each hidden unit is on, given a row. Unrated columns take no part."""
+    """The mean of each hidden unit, given a row. Unrated columns take no part."""
     weights = machine.weights
     for unit in range(len(hidden)):
         hidden[unit] = machine.hidden_biases[unit]
@@ -92,12 +96,14 @@ def _infer(machine: Machine, levels: Sparse, row: int, hidden: np.ndarray) -> No
 @vector_kernel
 def _activate(hidden: np.ndarray) -> None:
     for unit in range(len(hidden)):
-        hidden[unit] = sigmoid(hidden[unit])
-    hidden[-1] = 1
+        hidden[unit] = sigmoid(hidden[unit]) - _HALF
+    hidden[-1] = _HALF
 
 
 @vector_kernel
-def _reconstruct(machine: Machine, column: int, lean: np.float32, hidden: np.ndarray, chances: np.ndarray) -> None:
+def _reconstruct(
+    machine: Machine, column: np.uint32, lean: np.float32, hidden: np.ndarray, chances: np.ndarray
+) -> None:
     """The chance of each level of one visible unit, given the hidden units."""
     weights, total = machine.weights, np.float32(0)
     for level in range(len(chances)):
@@ -135,7 +141,8 @@ def _train(
         start, size = levels.offsets[row], levels.offsets[row + 1] - levels.offsets[row]
         _infer(machine, levels, row, seen)
         for unit in range(n_units):
-            drawn[unit], dreamt[unit] = uniform(keys[turn], unit) < seen[unit], machine.hidden_biases[unit]
+            drawn[unit] = _HALF if uniform(keys[turn], unit) < seen[unit] + _HALF else -_HALF
+            dreamt[unit] = machine.hidden_biases[unit]
         for place in range(size):
             column = np.uint32(levels.columns[start + place])
             _reconstruct(machine, column, row_leans[row], drawn, chances[place])

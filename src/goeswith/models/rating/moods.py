@@ -53,7 +53,8 @@ class MoodSampler:
         mood = self.turn = (self.turn + 1) % len(_SPANS)
         seen = residuals + self.levels[mood]
         path = random.standard_normal(len(seen), np.float32)
-        _draw_path(self.decays[mood], seen, precisions, self.strengths[mood], *np.empty((2, len(seen))), path)
+        means, variances = np.empty((2, len(seen)))
+        _draw_path(self.decays[mood], seen, precisions, self.strengths[mood], means, variances, path)
         weighted = precisions * path
         precision = float(weighted @ path) + _STRENGTH_PRECISION
         self.strengths[mood] = random.normal(float(weighted @ seen) / precision, precision**-0.5)

@@ -47,7 +47,7 @@ class RatingRBM(RatingModel):
         hidden: int = 127,
         epochs: int = 30,
         side: str = "both",
-        regularization: float = 15.0,
+        regularization: float = 9.0,
         levels: int = 5,
         seed: int = 0,
     ) -> None:
@@ -90,7 +90,7 @@ class RatingRBM(RatingModel):
             means.append(machine.expected(self.user_states, self._leans(self.offsets.users), pairs.users, pairs.items))
         if machine := self.item_machine:
             means.append(machine.expected(self.item_states, self._leans(self.offsets.items), pairs.items, pairs.users))
-        return self.scale.restored(np.mean(means, axis=0, dtype=np.float64))
+        return self.scale.restored(np.array(means, np.float64).mean(axis=0))
 
     def estimate_all(self, histories: Sparse, users: np.ndarray) -> np.ndarray:
         own, means = self.offsets.of_histories(histories, users), []
@@ -106,7 +106,7 @@ class RatingRBM(RatingModel):
                 self.item_states, self._leans(self.offsets.items), items[asked], users[rows[asked]]
             )
             means[-1][known] = found.reshape(-1, len(self.items))
-            for row in np.flatnonzero(~known):
+            for row in np.flatnonzero(~known).tolist():
                 means[-1][row] = self._newcomer(between(histories, row, row + 1), own[row])
         return self.scale.restored(np.mean(means, axis=0))
 
