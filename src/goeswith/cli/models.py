@@ -179,9 +179,9 @@ def evaluate(
     _mention_rating_models(data, made)
     kind = by or splits.default_kind(data)
     if test_file:
-        parts: tuple[Any, ...] = data, reading.read(test_file)
+        parts: tuple[Any, Any] = data, reading.read(test_file)
     elif folds is not None:
-        parts = (splits.folds(data, kind, folds, seed, cover=cover),)
+        parts = (splits.folds(data, kind, folds, seed, cover=cover), None)
         note(f"Each figure is the mean of {folds} folds by {kind}.")
     else:
         parts = splits.split(data, kind, None if test is None else _value(test), seed, cover=cover)

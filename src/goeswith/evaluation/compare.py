@@ -123,7 +123,7 @@ def _judge(
     ]
 
 
-def _fitted(name: str, model: RankingModel, train: Dataset, test: Dataset) -> RankingModel:
+def _fitted(name: str, model: RankingModel, train: Dataset, test: Dataset) -> Any:
     if model.fitted:
         chosen, users, items = test.matrix("user"), test.ids("user").labels, test.ids("item").labels
         seen = already_had(chosen, model.users.codes(users), model.items.codes(items), model.histories)

@@ -100,7 +100,7 @@ class RankingTest:
 
     def _note_counts(self, cold: str) -> None:
         treatment = {
-            "popular": "they get popular items",
+            "popular": "they get popular items, and count unless cold is 'skip'",
             "complete": "half of each one's items are shown, and the rest are to be found",
             "skip": "they are left out",
         }

@@ -12,6 +12,7 @@ from goeswith.data.ids import UNKNOWN, text_of
 from goeswith.models.ranking.base import RankingModel
 from goeswith.models.ranking.histories import basket_histories, histories_of
 from goeswith.models.ranking.lists import SOURCES, Lists
+from goeswith.models.rating.pairs import NO_TIME, Pairs
 from goeswith.serving import messages
 from goeswith.serving.messages import Id, RefusedError
 
@@ -79,16 +80,13 @@ def complete_batch(subject: Subject, asked: messages.CompleteBatch) -> Iterator[
 
 
 def similar(subject: Subject, asked: messages.Similar) -> Reply:
-    return _likes(subject, asked.item, asked)
+    model = subject.model
+    return {"items": subject.lines(model.rank_similar(asked.item, asked.k, model.allowed(asked.among, asked.exclude)))}
 
 
 def similar_batch(subject: Subject, asked: messages.SimilarBatch) -> Iterator[Reply]:
-    return (_likes(subject, item, asked) for item in asked.items)
-
-
-def _likes(subject: Subject, item: Id, asked: messages.Similar | messages.SimilarBatch) -> Reply:
-    lines = subject.model.similar(item, asked.k, asked.among, asked.exclude).iter_rows(named=True)
-    return {"items": [line | {"name": subject.name(line["item"])} for line in lines]}
+    allowed = subject.model.allowed(asked.among, asked.exclude)
+    return ({"items": subject.lines(subject.model.rank_similar(item, asked.k, allowed))} for item in asked.items)
 
 
 def explain(subject: Subject, asked: messages.Explain | messages.Question, within: str = "") -> Reply:
@@ -131,7 +129,7 @@ def trial_requests(subject: Subject) -> dict[str, tuple[list[Reply], list[Reply]
     model = subject.model
     if not isinstance(model, RankingModel):
         known = [str(doc) for doc in model.docs.labels.head(3)]
-        documents = [{"doc": known[0]}, {"links": known, "text": "a title"}]
+        documents: list[Reply] = [{"doc": known[0]}, {"links": known, "text": "a title"}]
         return {"/suggest": (documents, [{"docs": documents, "k": 1, "support": 1}])}
     items = [str(item) for item in subject.catalogue["item"].head(3)]
     sizes = model.histories.row_sizes()
@@ -178,9 +176,10 @@ def _completion(subject: Subject, basket: Iterable[Id], lists: Lists) -> Reply:
 
 
 def _predictions(subject: Subject, pairs: list[Any], level: float) -> Iterator[Reply]:
-    frame = pl.DataFrame([_texts("user", (pair.user for pair in pairs)), _texts("item", (pair.item for pair in pairs))])
-    _, _, *answers = subject.model.predict(frame, level).get_columns()
-    return pl.DataFrame(answers).iter_rows(named=True)
+    model = subject.model
+    users, items = model.users.codes([pair.user for pair in pairs]), model.items.codes([pair.item for pair in pairs])
+    columns = model.predictions(Pairs(users, items, np.full(len(pairs), NO_TIME)), level)
+    return pl.DataFrame(columns).iter_rows(named=True)
 
 
 def _suggestions(subject: Subject, documents: list[Any], asked: messages.Tagging) -> Iterator[Reply]:
@@ -203,7 +202,3 @@ def _suggestions(subject: Subject, documents: list[Any], asked: messages.Tagging
         for row in found.iter_rows(named=True):
             tags[text_of(row.pop("doc"))].append(row | {"name": subject.tag_names[row["tag"]]})
     return ({"tags": tags[doc]} for doc in docs)
-
-
-def _texts(name: str, ids: Iterable[Id]) -> pl.Series:
-    return pl.Series(name, list(map(text_of, ids)), pl.String)

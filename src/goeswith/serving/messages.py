@@ -34,8 +34,8 @@ class Message(BaseModel):
 
 
 class Narrowed(Message):
-    among: list[str] | None = Field(None, description="Offer only these items. Repeat it for each.")
-    exclude: list[str] | None = Field(None, description="Offer none of these items. Repeat it for each.")
+    among: list[str] | None = Field(default=None, description="Offer only these items. Repeat it for each.")
+    exclude: list[str] | None = Field(default=None, description="Offer none of these items. Repeat it for each.")
 
 
 class Recommend(Narrowed):
@@ -57,8 +57,8 @@ class Similar(Narrowed):
 
 class Explain(Message):
     item: str
-    user: str | None = Field(None, description="A user. Give either this or items.")
-    items: list[str] | None = Field(None, description="A basket. Repeat it for each item.")
+    user: str | None = Field(default=None, description="A user. Give either this or items.")
+    items: list[str] | None = Field(default=None, description="A basket. Repeat it for each item.")
 
 
 class Predict(Message):
@@ -68,14 +68,14 @@ class Predict(Message):
 
 
 class Tagging(Message):
-    k: BatchK | None = Field(None, description="The best so many tags, whatever their scores.")
-    threshold: float | None = Field(None, description="Replaces the fitted threshold.")
+    k: BatchK | None = Field(default=None, description="The best so many tags, whatever their scores.")
+    threshold: float | None = Field(default=None, description="Replaces the fitted threshold.")
     support: Support = 0
 
 
 class Suggest(Tagging):
-    doc: str | None = Field(None, description="The document's id, if the model may know its links.")
-    text: str | None = Field(None, description="The document's title or abstract.")
+    doc: str | None = Field(default=None, description="The document's id, if the model may know its links.")
+    text: str | None = Field(default=None, description="The document's title or abstract.")
     links: list[str] = Field(default_factory=list, description="The documents that it links to. Repeat it for each.")
 
 
@@ -195,7 +195,7 @@ class Refusal(BaseModel):
 class Health(BaseModel):
     status: str = Field(description="ok, or degraded while the file cannot be loaded and the last good model serves.")
     model: str | None = None
-    loaded: str | None = Field(None, description="When the model that is serving was loaded, in UTC.")
+    loaded: str | None = Field(default=None, description="When the model that is serving was loaded, in UTC.")
     operations: list[str] | None = None
     error: str | None = None
 

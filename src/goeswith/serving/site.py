@@ -65,7 +65,10 @@ def site(file: ModelFile, metrics: Metrics, access: Access) -> FastAPI:
 
 def _document(own: dict[str, Any], operations: dict[str, Operation], access: Access) -> dict[str, Any]:
     """FastAPI's ``own`` document, with the operations that the present model offers."""
-    kinds = [Refusal, *(kind for each in operations.values() for kind in (each.reply, each.batch) if kind)]
+    kinds: list[type[BaseModel]] = [
+        Refusal,
+        *(kind for each in operations.values() for kind in (each.reply, each.batch) if kind),
+    ]
     _, definitions = models_json_schema([(kind, "validation") for kind in kinds], ref_template=_REFERENCE)
     document = {
         **own,
