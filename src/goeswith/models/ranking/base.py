@@ -257,6 +257,8 @@ class RankingModel(Model):
         given = id_list(users)
         given = given if isinstance(given, pl.Series | np.ndarray) else list(given)
         codes = self.users.codes(given)
+        if len(codes) == 1 and codes[0] != UNKNOWN:
+            return self._user_labels.slice(int(codes[0]), 1), codes
         if UNKNOWN not in codes:
             return self._user_labels[pl.Series(codes.view(np.uint32))], codes
         known = self.users.take(codes).cast(pl.String)

@@ -1,5 +1,6 @@
 """Finished lists: a model's best items, made up to length with popular ones, and their frame."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from goeswith.counts.product import NONE, Top
 SOURCES = pl.Series("source", ["model", "popular"])
 _MODEL, _POPULAR = 0, 1
 _BYTES_PER_LINE = 80
+_SHORT = 100
 
 
 class Lists(NamedTuple):
@@ -27,13 +29,18 @@ class Lists(NamedTuple):
     def frame(self, items: pl.Series, owners: pl.Series | None = None) -> pl.DataFrame:
         """The lines in the user's ids. ``items`` labels the item codes, and ``owners`` the lists."""
         # Indexing by a Series is native. Series.gather plans a query, which takes longer than scoring one user does.
-        columns = [
-            items[pl.Series(self.items)],
-            pl.Series("score", self.scores),
-            pl.Series("rank", self.ranks),
-            SOURCES[pl.Series(self.sources)],
-        ]
-        return pl.DataFrame(columns if owners is None else [owners[pl.Series(self.rows)], *columns])
+        columns, size = [items[pl.Series(self.items)], pl.Series("score", self.scores)], len(self.rows)
+        if 0 < size <= _SHORT and self.ranks[-1] == size and self.sources[-1] == _MODEL:
+            # One list, all the model's own: the usual request, whose time would go on building columns.
+            first = [] if owners is None else [owners.new_from_index(int(self.rows[0]), size)]
+            return pl.DataFrame([*first, *columns, *_ranks_and_sources(size)])
+        first = [] if owners is None else [owners[pl.Series(self.rows)]]
+        return pl.DataFrame([*first, *columns, pl.Series("rank", self.ranks), SOURCES[pl.Series(self.sources)]])
+
+
+@cache
+def _ranks_and_sources(size: int) -> tuple[pl.Series, pl.Series]:
+    return pl.Series("rank", np.arange(1, size + 1, dtype=np.int32)), SOURCES.new_from_index(_MODEL, size)
 
 
 def finished(top: Top, histories: Sparse, repeats: bool, popular: np.ndarray, popularity: np.ndarray) -> Lists:

@@ -52,9 +52,9 @@ class Pool(NamedTuple):
 def mix(pools: list[Pool], k: int) -> tuple[np.ndarray, np.ndarray]:
     """Weights that sum to 1, and each user's NDCG under them.
 
-    It starts from the first model alone. Each round gives one model a share of the whole, or takes one back, whichever model and share
-    gain most (after Caruana et al., 2004). A model makes every list slower, so it joins only if its gain is more than
-    half the gain's standard error.
+    It starts from the first model alone. Each round gives one model a share of the whole, or takes one back, whichever
+    model and share gain most (after Caruana et al., 2004). A model makes every list slower, so it joins only if its
+    gain is more than half the gain's standard error.
     """
 
     def marks(weights: np.ndarray) -> np.ndarray:

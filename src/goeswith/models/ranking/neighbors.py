@@ -60,7 +60,7 @@ class NeighborModel(RankingModel):
         raise NotImplementedError
 
     def divisor(self, totals: np.ndarray) -> Divisor:
-        """The similarity, given the number of rows that hold each item. ``own`` is for the item that keeps neighbours."""
+        """The similarity, given how many rows hold each item. ``own`` is for an item, ``other`` for its neighbour."""
         raise NotImplementedError
 
     def keep(self, nearest: Sparse) -> None:
