@@ -43,6 +43,11 @@ PLANTED = (
     Planted(("lavender-candle",), "cedar-candle", 0.3),
     Planted(("fountain-pen",), "ink", 0.6),
     Planted(("birthday-card",), "gift-wrap", 0.4),
+    Planted(("chai",), "honey", 0.5),
+    Planted(("decaf",), "shortbread", 0.55),
+    Planted(("french-press",), "dark-chocolate", 0.4),
+    Planted(("vase",), "secateurs", 0.35),
+    Planted(("decanter",), "red-wine", 0.6),
     Planted(("spaghetti", "passata"), "parmesan", 0.75),
     Planted(("gin", "vermouth"), "bitter-aperitivo", 0.8),
 )

@@ -3,7 +3,7 @@
 import numpy as np
 
 # The room that one node and its label take, in pixels.
-CELL = np.array([156.0, 74.0])
+CELL = np.array([156.0, 78.0])
 _ROUNDS = 200
 
 
@@ -49,5 +49,5 @@ def _place(steps: np.ndarray, width: float) -> np.ndarray:
         points = inverse @ (pull[:, :, None] * apart).sum(axis=1)
     points = points @ np.linalg.svd(points, full_matrices=False)[2].T
     gaps = np.abs(points[:, None] - points).max(axis=2)[np.triu_indices(n_nodes, 1)]
-    points = (points - points.min(axis=0)) * 0.85 / np.clip(gaps.min(), 0.4, 0.85)
+    points = (points - points.min(axis=0)) * 0.85 / np.clip(gaps.min(), 0.6, 0.85)
     return points * CELL if (points[:, 0].max() + 1) * CELL[0] <= width else points[:, ::-1] * CELL

@@ -80,7 +80,11 @@ def _marks(rows: list[Row]) -> Any:
         {side: " + ".join(row[side]) for side in ("antecedent", "consequent")} | {name: row[name] for name in measures}
         for row in rows
     ]
-    tooltip = ["antecedent:N", "consequent:N", *(alt.Tooltip(f"{name}:Q", format=".3~r") for name in measures)]
+    tooltip: list[Any] = [
+        "antecedent:N",
+        "consequent:N",
+        *(alt.Tooltip(f"{name}:Q", format=".3~r") for name in measures),
+    ]
     return alt.Chart({"values": values}).encode(alt.Color("lift:Q").scale(type="symlog", range=_BLUES), tooltip=tooltip)
 
 
@@ -92,7 +96,7 @@ def _scatter(rows: list[Row]) -> Any:
         .mark_circle(size=36, opacity=0.8)
         .encode(
             alt.X("support:Q").scale(type="log", nice=False, padding=10).axis(format=".2~p"),
-            alt.Y("confidence:Q").scale(zero=False, padding=10).axis(format="%"),
+            alt.Y("confidence:Q").scale(zero=False, nice=False, padding=10).axis(format="%"),
             alt.Order("lift:Q"),
         )
         .properties(width=520, height=340)
@@ -134,7 +138,7 @@ def network(rows: list[Row]) -> Any:
         {
             "x": x,
             "y": y,
-            "label": textwrap.wrap(node, 24, max_lines=2, placeholder="…") if isinstance(node, str) else None,
+            "label": textwrap.wrap(node, 19, max_lines=3, placeholder="…") if isinstance(node, str) else None,
         }
         for node, (x, y) in place_of.items()
     ]
@@ -143,7 +147,7 @@ def network(rows: list[Row]) -> Any:
     edges = alt.Chart({"values": arrows}).encode(alt.Color("colour:N", scale=None), tooltip="rule:N")
     dots = alt.Chart({"values": points}).encode(*position)
     items = dots.transform_filter("datum.label")
-    text = {"dy": 9, "baseline": "top", "fontSize": 11, "lineHeight": 12}
+    text: Row = {"dy": 9, "baseline": "top", "fontSize": 11, "lineHeight": 12}
     width, height = (places.max(axis=0) + CELL / 2).tolist()
     return alt.layer(
         edges.mark_rule(opacity=0.55).encode(
@@ -169,7 +173,7 @@ def _arrow(start: list[float], end: list[float], headed: bool, rule: Row) -> Row
         "tip_y": start[1] + reach * drop,
         "angle": math.degrees(math.atan2(run, -drop)) % 360,
         "headed": headed,
-        "thickness": 1 + 3.5 * rule["confidence"],
+        "thickness": 1 + 3.5 * rule["confidence"] * headed,
         "colour": ORANGE if rule.get("kind") == "variant" else BLUE,
         "rule": f"{' + '.join(rule['antecedent'])} → {' + '.join(rule['consequent'])}",
     }

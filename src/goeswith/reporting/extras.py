@@ -17,6 +17,7 @@ from goeswith.core.errors import GoeswithError
 from goeswith.counts.categories import dependence
 from goeswith.counts.heatmap import dependence_heatmap
 from goeswith.data.dataset import Dataset
+from goeswith.data.ids import UNKNOWN, Ids
 from goeswith.data.splits import split
 from goeswith.evaluation.compare import evaluate
 from goeswith.mining.discovery import Discovery
@@ -27,7 +28,7 @@ from goeswith.reporting.pictures import calibration_plot, svg
 Section = dict[str, Any]
 
 _FEWEST_USERS = 20
-_PERMUTATIONS, _CATEGORY_BASKETS, _CATEGORY_ROWS = 199, 30_000, 10
+_CATEGORIES, _CATEGORY_BASKETS, _PERMUTATIONS, _CATEGORY_ROWS = 12, 30_000, 199, 10
 _IDEAS = {
     "Popular": "the same favourites for everyone",
     "BuyAgain": "what they have had most often",
@@ -79,14 +80,25 @@ def _ratings(data: Dataset, seed: int) -> Section:
 
 
 def _categories(data: Dataset, seed: int) -> Section:
-    if sampled := data.n_baskets > _CATEGORY_BASKETS:
-        drawn = np.random.default_rng(seed).permutation(data.n_baskets) < _CATEGORY_BASKETS
-        data = data.take(drawn[data.column("basket")])
-    ranking = dependence(data, permutations=_PERMUTATIONS, seed=seed)
+    """Only the largest categories are compared: among many small ones, those that meet by luck would lead."""
+    categories, category_of = Ids.encode(data.items["category"])
+    of_row = category_of[data.column("item")]
+    largest = np.argsort(-np.bincount(of_row[of_row != UNKNOWN]), kind="stable")[:_CATEGORIES]
+    drawn = np.random.default_rng(seed).permutation(data.n_baskets) < _CATEGORY_BASKETS
+    kept = data.take(drawn[data.column("basket")] & np.isin(of_row, largest))
+    if len(largest) < 2 or not len(kept):
+        return {"skipped": "There are not two categories to compare."}
+    ranking = dependence(kept, permutations=_PERMUTATIONS, seed=seed)
     rows = [row for row in ranking.head(_CATEGORY_ROWS).to_dicts() if row["corrected_v"] is not None]
     if not rows:
         return {"skipped": "No two categories meet often enough, with a choice of items in each, to be compared."}
-    return {"rows": rows, "plot": svg(dependence_heatmap(ranking, most=14)), "sample": _CATEGORY_BASKETS * sampled}
+    rows = [row for row in rows if row["corrected_v"] >= 0.005] or rows[:3]
+    return {
+        "rows": rows,
+        "plot": svg(dependence_heatmap(ranking)),
+        "largest": _CATEGORIES if len(categories) > _CATEGORIES else None,
+        "sample": None if drawn.all() else _CATEGORY_BASKETS,
+    }
 
 
 def _board(results: pl.DataFrame, metric: str) -> list[Section]:

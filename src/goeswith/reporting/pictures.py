@@ -31,7 +31,7 @@ def confidence_plot(discovery: Discovery, words: Words) -> Any:
     earlier, later, findings = discovery.earlier, discovery.later, discovery.findings
     seen = np.flatnonzero(later.antecedent_count)
     sample = seen[:: len(seen) // _MOST_POINTS + 1]
-    shares = (period.count[sample] / period.antecedent_count[sample] for period in (earlier, later))
+    shares = (period.both[sample] / period.antecedent_count[sample] for period in (earlier, later))
     kinds = {"a finding": BLUE, "held": GREY, "did not hold": ORANGE}
     points = [
         *zip(*shares, np.where(discovery.held[sample], "held", "did not hold").tolist(), strict=True),

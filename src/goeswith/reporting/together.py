@@ -43,7 +43,9 @@ def bought_together(discovery: Discovery) -> list[list[Any]]:
     shown = sure | ((places < _DOUBTFUL_PARTNERS) & ~np.isin(owners, owners[sure]))
     usual = np.ceil(1000 * evidence.expected / evidence.antecedent_count).astype(np.int64)
 
-    listed = [[*label, count, []] for label, count in zip(labels, counts[items].tolist(), strict=False)]
-    for owner, *partner in np.column_stack([owners, others, evidence.count, usual, sure])[shown].tolist():
+    listed: list[list[Any]] = [
+        [*label, count, []] for label, count in zip(labels, counts[items].tolist(), strict=False)
+    ]
+    for owner, *partner in np.column_stack([owners, others, evidence.both, usual, sure])[shown].tolist():
         listed[owner][-1].append(partner)
     return listed

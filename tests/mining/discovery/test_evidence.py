@@ -43,7 +43,7 @@ def test_counts_match_brute_force():
     )
     evidence = weigh(period_of(baskets), rules)
     sets = list(map(set, baskets))
-    assert evidence.count.tolist() == [sum(set(rule) <= basket for basket in sets) for rule in rules.tolist()]
+    assert evidence.both.tolist() == [sum(set(rule) <= basket for basket in sets) for rule in rules.tolist()]
     assert evidence.antecedent_count.tolist() == [
         sum({a, b} <= basket for basket in sets) for a, b, _ in rules.tolist()
     ]

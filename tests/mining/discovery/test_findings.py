@@ -9,6 +9,8 @@ import pytest
 import goeswith as gw
 from goeswith.data.shop import PLANTED, shop
 from goeswith.mining.discovery import investigate
+from goeswith.mining.discovery.breadth import Breadth
+from goeswith.mining.discovery.period import Period
 
 SIZES = {
     "small": lambda random, n: 1 + random.poisson(1.5, n),
@@ -159,6 +161,20 @@ def test_one_customers_standing_order_is_no_finding():
     assert itemsets(gw.discover(orders(baskets, user=lambda *_: "walk-in"))) == [frozenset("ab")]
 
 
+def test_three_items_of_a_long_list_are_not_a_broad_rule():
+    baskets = plant(plant(noise(), "abc", 0.02), "GHIJKLMNOPQRSTUVWXYZ", 0.02)
+    data = gw.read(baskets)
+    every = np.ones(data.n_baskets, bool)
+    breadth = Breadth(data, every, Period.of(data, every, np.ones(data.n_items, bool)))
+    verdicts = [breadth.is_broad(data.ids("item").codes(list(items)).tolist()) for items in ("abc", "XY", "XYZ")]
+    assert verdicts == [True, True, False]
+
+
+def test_a_cross_sell_is_not_repeated_in_each_colour():
+    baskets = plant(plant(noise(), ["red cup", "cake stand"], 0.04), ["blue cup", "cake stand"], 0.02)
+    assert itemsets(gw.discover(baskets)) == [frozenset({"red cup", "cake stand"})]
+
+
 def test_a_cafe_with_300_orders_is_served():
     found = Counter()
     for seed in range(20):
@@ -205,7 +221,7 @@ def test_online_retail_gives_a_varied_list_without_fees(retail):
     uses = Counter(item for items in itemsets(findings) for item in items)
     assert findings.height == 50 and max(uses.values()) <= 4
     assert uses.keys().isdisjoint({"POST", "DOT", "M", "C2"})
-    assert findings["kind"].to_list().count("variant") <= 13 and findings["group"].n_unique() >= 20
+    assert findings["kind"].to_list().count("variant") <= 10 and findings["group"].n_unique() >= 20
 
 
 def test_shuffled_online_retail_gives_nothing(retail):

@@ -1,5 +1,7 @@
 """Choosing, among thousands of true rules, a short list in which each says something new."""
 
+import itertools
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
@@ -33,36 +35,47 @@ def curate(
 ) -> list[Choice]:
     """Go down ``rules``, which are best first, and choose at most ``top``. ``evidence`` is theirs in ``period``.
 
-    A rule is passed over if stronger rules explain it, if its group of products or one of its items has had its share
-    of the list, or unless it ``is_broad``. Variants get a quarter of the list, and more if cross-sells run out.
+    A rule is passed over if stronger rules explain it, if it repeats a chosen one in another colour, if its group of
+    products or one of its items has had its share of the list, or unless it ``is_broad``. Variants get a fifth of the
+    list, and more on a second pass if cross-sells run out.
     """
     per_group, per_item = max(3, top // 20), max(4, top // 12)
     strengths = _strength(evidence.extra, evidence.antecedent_count, period.by_item.row_sizes()[rules[:, 2]])
     explained = _echoes(rules, strengths) | _within_a_triple(rules, evidence)
     groups = _Groups(period)
     in_group: Counter[tuple[int, bool]] = Counter()
-    with_item: Counter[int] = Counter()
-    cross_sells: list[Choice] = []
-    variants: list[Choice] = []
-    for rule in np.flatnonzero(~explained).tolist():
+    chosen_with: defaultdict[int, list[set[int]]] = defaultdict(list)
+    chosen: dict[int, Choice] = {}
+    n_variants = 0
+    for room_for_variants, rule in itertools.product((math.ceil(top / 5), top), np.flatnonzero(~explained).tolist()):
         *antecedent, consequent = items = list(dict.fromkeys(rules[rule].tolist()))
-        if any(with_item[item] >= per_item for item in items):
+        if rule in chosen or any(len(chosen_with[item]) >= per_item for item in items):
+            continue
+        group = groups.find(items, strengths[rule])
+        taken = in_group[group, True] + in_group[group, False]
+        if taken >= per_group:
             continue
         variant = any(alike(item, consequent) for item in antecedent)
-        chosen, group = variants if variant else cross_sells, groups.find(items, strengths[rule])
-        taken = in_group[group, True] + in_group[group, False]
-        if len(chosen) == top or taken >= per_group or (variant and in_group[group, True] >= per_group // 3):
+        if variant and (n_variants >= room_for_variants or in_group[group, True] >= per_group // 3):
             continue
-        if is_broad(items):
-            if not taken:
-                groups.start(items)
-            chosen.append(Choice(rule, variant, group))
-            in_group[group, variant] += 1
-            with_item.update(items)
-        if len(cross_sells) == top and len(variants) >= top // 4:
+        repeated = any(_repeats(set(items), other, alike) for item in items for other in chosen_with[item])
+        if repeated or not is_broad(items):
+            continue
+        chosen[rule] = Choice(rule, variant, group)
+        if len(chosen) == top:
             break
-    variants = variants[: max(-(-top // 4), top - len(cross_sells))]
-    return sorted(variants + cross_sells)[:top]
+        if not taken:
+            groups.start(items)
+        n_variants += variant
+        in_group[group, variant] += 1
+        for item in items:
+            chosen_with[item].append(set(items))
+    return sorted(chosen.values())
+
+
+def _repeats(items: set[int], others: set[int], alike: Callable[[int, int], bool]) -> bool:
+    """Whether two rules differ only by a variant of one item."""
+    return len(items - others) == len(others - items) == 1 and alike(*(items ^ others))
 
 
 def _strength(extra: np.ndarray, count_a: np.ndarray, count_b: np.ndarray) -> np.ndarray:
@@ -100,7 +113,7 @@ def _within_a_triple(rules: np.ndarray, evidence: Evidence) -> np.ndarray:
         *antecedent, consequent = rules[triple].tolist()
         for item in antecedent:
             if (pair := pair_on.get(frozenset((item, consequent)))) is not None:
-                count, expected = (column[pair] - column[triple] for column in (evidence.count, evidence.expected))
+                count, expected = (column[pair] - column[triple] for column in (evidence.both, evidence.expected))
                 within[pair] |= count < _LIFT_ON_ITS_OWN * expected
     return within
 

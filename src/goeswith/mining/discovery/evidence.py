@@ -30,7 +30,8 @@ _LEAST_COHESION = 0.15
 class Evidence(NamedTuple):
     """What one period says about each of some rules."""
 
-    count: np.ndarray
+    both: np.ndarray
+    """The baskets that hold the whole rule."""
     antecedent_count: np.ndarray
     expected: np.ndarray
     p_value: np.ndarray
@@ -39,7 +40,7 @@ class Evidence(NamedTuple):
     @property
     def extra(self) -> np.ndarray:
         """The baskets beyond those expected."""
-        return self.count - self.expected
+        return self.both - self.expected
 
     def take(self, rules: np.ndarray) -> "Evidence":
         return Evidence(*(column[rules] for column in self))
@@ -84,7 +85,7 @@ def large_enough(count: float, expected: float, antecedent_count: float) -> bool
 
 
 @inline
-def moments(left: float, right: float, total: float) -> tuple[float, float]:
+def _moments(left: float, right: float, total: float) -> tuple[float, float]:
     """The mean and the variance of the overlap of two random sets of ``left`` and ``right`` out of ``total``."""
     if left == 0 or right == 0:
         return 0.0, 0.0
@@ -175,7 +176,7 @@ def _pooled(both: np.ndarray, left: np.ndarray, right: np.ndarray, total: np.nda
     count = antecedent_count = 0
     mean = variance = 0.0
     for stratum in range(len(total)):
-        more_mean, more_variance = moments(left[stratum], right[stratum], total[stratum])
+        more_mean, more_variance = _moments(left[stratum], right[stratum], total[stratum])
         mean, variance = mean + more_mean, variance + more_variance
         count, antecedent_count = count + both[stratum], antecedent_count + left[stratum]
     return count, antecedent_count, mean, variance
@@ -192,7 +193,7 @@ def _exact_tail(count: int, left: np.ndarray, right: np.ndarray, total: np.ndarr
     for so_far in range(count):
         scratch[old, so_far] = so_far == 0
     for stratum in range(len(total)):
-        a, b, n = np.int64(left[stratum]), np.int64(right[stratum]), np.int64(total[stratum])
+        a, b, n = int(left[stratum]), int(right[stratum]), int(total[stratum])
         for so_far in range(count):
             scratch[1 - old, so_far] = 0.0
         least = max(0, a + b - n)
@@ -203,7 +204,7 @@ def _exact_tail(count: int, left: np.ndarray, right: np.ndarray, total: np.ndarr
                     scratch[1 - old, so_far + overlap] += chance * scratch[old, so_far]
                 else:
                     tail += chance * scratch[old, so_far]
-            chance *= (a - overlap) * (b - overlap) / ((overlap + 1) * (n - a - b + overlap + 1))
+            chance *= (a - overlap) / (overlap + 1) * (b - overlap) / (n - a - b + overlap + 1)
         old = 1 - old
     return min(tail, 1.0)
 

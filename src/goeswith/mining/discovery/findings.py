@@ -1,7 +1,6 @@
 """From a dataset to its findings: hold baskets out, propose, test, choose."""
 
 from dataclasses import dataclass
-from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,10 @@ from goeswith.core.progress import note
 from goeswith.core.sparse import offsets_of
 from goeswith.data.dataset import Dataset
 from goeswith.data.id_lists import list_column, stored_ids
-from goeswith.data.ids import UNKNOWN
 from goeswith.data.reading import as_dataset
 from goeswith.data.splits import held_out_baskets
 from goeswith.measures.significance import adjust
+from goeswith.mining.discovery.breadth import Breadth
 from goeswith.mining.discovery.curation import Choice, curate
 from goeswith.mining.discovery.evidence import Evidence, weigh
 from goeswith.mining.discovery.period import Period
@@ -28,7 +27,6 @@ FALSE_DISCOVERY_RATE = 0.05
 # Data is thin if it holds out fewer baskets of two or more items than this, unless plenty of rules hold even so.
 _THIN, _PLENTY = 200, 20
 _MOST_LEADS = 5
-_LEAST_CUSTOMERS = 5
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ class Discovery:
         if self.min_rating is not None:
             sentences.append(f"Only favourable ratings count: those of at least {self.min_rating:g}.")
         if left_out:
-            names = ", ".join(map(repr, left_out[:10])) + (", ..." if len(left_out) > 10 else "")
+            names = ", ".join(map(repr, left_out[:10])) + (" and others" if len(left_out) > 10 else "")
             sentences.append(f"Left out as postage or fees: {names}.")
         sentences.append(
             f"Searched {len(self.held_out) - n_later:,} {unit}, and held out "
@@ -116,8 +114,7 @@ def investigate(data: Dataset, top: int = 50, seed: int = 0, min_rating: float |
     held = later.matters & (later.p_value <= FALSE_DISCOVERY_RATE)
     prices, takings = _money(data, held_out)
     values = later.extra * takings[rules[:, 2]]
-    alike, customers = Variants(data, prices).alike, _customers(data)[held_out]
-    is_broad = partial(_is_broad, unseen, customers, min(_LEAST_CUSTOMERS, _breadth(customers) / 10))
+    alike, is_broad = Variants(data, prices).alike, Breadth(data, held_out, unseen).is_broad
 
     def choose(allowed: np.ndarray, most: int) -> pl.DataFrame:
         ranked = np.flatnonzero(allowed)[np.argsort(-values[allowed], kind="stable")]
@@ -170,24 +167,6 @@ def _money(data: Dataset, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     )
 
 
-def _customers(data: Dataset) -> np.ndarray:
-    customers = np.empty(data.n_baskets, np.int32)
-    customers[data.column("basket")] = data.column("user")
-    return customers
-
-
-def _is_broad(period: Period, customers: np.ndarray, least: float, items: list[int]) -> bool:
-    """Whether the baskets with all the ``items`` are more than the standing orders of a few customers."""
-    baskets = reduce(partial(np.intersect1d, assume_unique=True), map(period.baskets_with, items))
-    return _breadth(customers[baskets]) >= min(least, len(baskets) / 2)
-
-
-def _breadth(customers: np.ndarray) -> float:
-    """How many customers, all ordering equally often, some baskets amount to. Each guest is a new one."""
-    orders = np.unique(customers[customers != UNKNOWN], return_counts=True)[1]
-    return len(customers) ** 2 / max(1, orders @ orders + np.count_nonzero(customers == UNKNOWN))
-
-
 def _frame(
     data: Dataset,
     rules: np.ndarray,
@@ -199,19 +178,18 @@ def _frame(
     ids, distinct = data.ids("item"), np.column_stack([np.ones(len(rules), np.bool_), rules[:, 0] != rules[:, 1]])
     stored = stored_ids(ids)[rules]
     earlier, later = (
-        np.array([evidence.count, evidence.antecedent_count, period.by_item.row_sizes()[rules[:, 2]]])
+        np.array([evidence.both, evidence.antecedent_count, period.by_item.row_sizes()[rules[:, 2]]])
         for period, evidence in (searched, unseen)
     )
-    groups = np.unique([choice.group for choice in choices], return_inverse=True)[1]
     antecedents = list_column(ids, offsets_of(distinct.sum(axis=1)), stored[:, :2][distinct])
     consequents = list_column(ids, np.arange(len(rules) + 1), stored[:, 2].copy())
     columns = {
         **validation_columns(later, unseen[0].by_basket.n_rows),
         "test_expected": unseen[1].expected,
-        "adjusted_lift": unseen[1].count / unseen[1].expected,
+        "adjusted_lift": unseen[1].both / unseen[1].expected,
         "p_value": unseen[1].p_value,
         "kind": pl.Series(["variant" if choice.variant else "cross-sell" for choice in choices], dtype=pl.String),
         "value": values,
-        "group": groups + 1,
+        "group": np.array([choice.group + 1 for choice in choices], np.int64),
     }
     return rule_frame(antecedents, consequents, earlier, searched[0].by_basket.n_rows).hstack(pl.DataFrame(columns))

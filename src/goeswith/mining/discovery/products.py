@@ -94,11 +94,14 @@ class Variants:
         shared, prices = words_a & words_b, self._prices[[a, b]]
         if np.isnan(prices).any():
             return len(shared) >= 2 and 2 * len(shared) > max(len(words_a), len(words_b))
+        # In English the last words say what a thing is. The more of them agree, the more the prices may differ.
+        if shared and prices.max() <= prices.min() * _SAME_PRICE ** (_shared_ending(name_a, name_b) - 1):
+            return True
         if not shared or prices.max() > _SAME_PRICE * prices.min():
             return False
         if len(shared) >= 2 and 2 * len(shared) >= min(len(words_a), len(words_b)):
             return True
-        # One word will do where it names a range: "doormat", if there are several doormats and they cost the same.
+        # Any one word will do where it names a range: "doormat", if there are several and they cost the same.
         in_range = self._prices[list(set.intersection(*(self._items_with[word] for word in shared)))]
         in_range = in_range[~np.isnan(in_range)]
         return len(in_range) >= _LEAST_RANGE and _one_price(np.append(in_range, prices))
@@ -119,6 +122,12 @@ class Variants:
 def _one_price(prices: np.ndarray) -> bool:
     low, high = np.quantile(prices, [0.25, 0.75])
     return bool(high <= _SAME_PRICE * low)
+
+
+def _shared_ending(a: str, b: str) -> int:
+    """How many of their last three words two names share, singular or plural."""
+    ending_a, ending_b = ([word.removesuffix("s") for word in _WORD.findall(name.lower())[::-1]] for name in (a, b))
+    return sum(ending_a[:length] == ending_b[:length] for length in (1, 2, 3))
 
 
 def _essence(name: str) -> set[str]:

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from goeswith.core.jit import lean_kernel
+from goeswith.core.jit import lean_kernel, vector_kernel
 from goeswith.core.sparse import Sparse
 from goeswith.counts.product import (
     NONE,
@@ -23,7 +23,7 @@ from goeswith.counts.product import (
     workspace,
 )
 from goeswith.counts.strata import Strata
-from goeswith.mining.discovery.evidence import cohere, large_enough, moments, surprise, weigh
+from goeswith.mining.discovery.evidence import cohere, large_enough, surprise, weigh
 from goeswith.mining.discovery.period import Period, shared_baskets
 
 _LEAST_COUNT = 3
@@ -47,7 +47,8 @@ def partners(period: Period, k: int, least_count: int, bar: float) -> Top:
     top = Top.allocate(n_items, k)
 
     def work(start: int, stop: int) -> None:
-        _find_partners(*period, start, stop, least_count, bar, *workspace(n_items, np.float64), *top)
+        shares, spreads = np.empty((2, len(period.strata.baskets)))
+        _find_partners(*period, start, stop, least_count, bar, shares, spreads, *workspace(n_items, np.float64), *top)
 
     # Each task has a workspace as long as the catalogue, so their number is bounded.
     for_rows(work, n_items, "Searching pairs", size=n_items // 500 + 1)
@@ -86,7 +87,7 @@ def _triples(period: Period) -> np.ndarray:
     evidence = weigh(period, rules)
     passed = evidence.matters & (evidence.p_value <= _CHANCE_TRIPLES * math.exp(-bar))
     rules, evidence = rules[passed], evidence.take(passed)
-    rules = rules[np.argsort(evidence.expected / evidence.count, kind="stable")]
+    rules = rules[np.argsort(evidence.expected / evidence.both, kind="stable")]
     rules[:, :2].sort(axis=1)
     return _distinct(rules[cohere(period, rules)])
 
@@ -107,7 +108,7 @@ def _distinct(rules: np.ndarray) -> np.ndarray:
     return rules[np.sort(np.unique(np.sort(rules, axis=1), axis=0, return_index=True)[1])]
 
 
-@lean_kernel
+@vector_kernel
 def _find_partners(
     by_basket: Sparse,
     by_item: Sparse,
@@ -116,14 +117,20 @@ def _find_partners(
     stop: int,
     least_count: int,
     bar: float,
+    shares: np.ndarray,
+    spreads: np.ndarray,
     sums: np.ndarray,
     others: np.ndarray,
     counts: np.ndarray,
     best_items: np.ndarray,
     best_scores: np.ndarray,
 ) -> None:
-    alone, offsets = strata.item_counts, by_item.offsets
+    """``shares`` and ``spreads`` hold the item's part of each stratum's mean and variance, so no pair divides."""
+    alone, totals, offsets = strata.item_counts, strata.baskets, by_item.offsets
     for item in range(start, stop):
+        for stratum in range(len(totals)):
+            shares[stratum] = share = alone[item, stratum] * strata.pair_weights[stratum]
+            spreads[stratum] = share * (1 - share) / max(totals[stratum] - 1, 1)
         clear(best_items[item], best_scores[item])
         work = accumulate(by_item, item, by_basket, sums)
         sums[item] = 0
@@ -132,16 +139,15 @@ def _find_partners(
             if count < least_count:
                 continue
             expected = variance = 0.0
-            for stratum in range(len(strata.baskets)):
-                if strata.pair_weights[stratum] > 0:
-                    mean, spread = moments(alone[item, stratum], alone[other, stratum], strata.baskets[stratum])
-                    expected, variance = expected + mean, variance + spread
-            if large_enough(
-                count, expected, min(offsets[item + 1] - offsets[item], offsets[other + 1] - offsets[other])
-            ):
+            for stratum in range(len(totals)):
+                held = float(alone[np.uint32(other), stratum])
+                expected += shares[stratum] * held
+                variance += spreads[stratum] * held * (totals[stratum] - held)
+            rarer = min(offsets[item + 1] - offsets[item], offsets[other + 1] - offsets[other])
+            if large_enough(count, expected, rarer):
                 score = surprise(count - expected, variance)
                 if score > bar:
-                    offer(best_items[item], best_scores[item], other, np.float32(score))
+                    offer(best_items[item], best_scores[item], other, score)
         finish(best_items[item], best_scores[item])
 
 
@@ -190,5 +196,5 @@ def _screen_triples(
             if large_enough(count, expected, size):
                 score = surprise(count - expected, expected * (1 - expected / size))
                 if score > bar:
-                    offer(best_items[row], best_scores[row], np.int32(item), np.float32(score))
+                    offer(best_items[row], best_scores[row], item, score)
         finish(best_items[row], best_scores[row])
