@@ -38,6 +38,10 @@ def test_the_lines_of_two_files_are_different_baskets(file):
     assert baskets(gw.read([file("1 2\n", "a.dat"), file("2 3\n", "b.dat")])) == [["1", "2"], ["2", "3"]]
 
 
+def test_numbers_between_blanks_are_items_in_any_file(file):
+    assert baskets(gw.read(file("1 2\n3\n", "a.txt"), "baskets")) == [["1", "2"], ["3"]]
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -65,6 +65,7 @@ def test_other_dates_settle_the_order_of_day_and_month(column):
         (["26-03-01", "26-03-14"], {}, "year first"),
         (["2026-02-28", "2026-02-30"], {}, "line 3.*not a date"),
         (["2026-02-28 25:00"], {}, "not a date"),
+        (["2026-02-28 ٣0:00"], {}, "not a date"),
         (["2026-02-28", "soon"], {}, "line 3: 'soon'"),
         (["2026-02-28"], {"time_format": "%d/%m/%Y"}, "does not fit"),
         (["2026-02-28"], {"time_format": "%Q"}, "time_format"),

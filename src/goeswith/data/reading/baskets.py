@@ -50,13 +50,16 @@ def read_baskets(source: Any, format: Format, basket: Role, first: int) -> tuple
 
 
 def _split(lines: Lines, on_blanks: bool) -> Iterator[list[str]]:
-    if lines.sep == " " or (lines.sep is None and on_blanks):
+    if lines.sep is None:
+        # Lines differ in length, so the separator is the one that divides the most of them.
+        divided = {sep: sum(len(row) > 1 for row in lines.peek(sep)[0]) for sep in "\t;|,"}
+        numbers = all(cell.replace(" ", "").isdecimal() for row in lines.peek("\x1f")[0] for cell in row)
+        likeliest = max(divided, key=divided.__getitem__) if any(divided.values()) else ","
+        lines.sep = " " if on_blanks or numbers else likeliest
+    if lines.sep == " ":
         while block := lines.block():
             yield from map(str.split, block[:-1].split("\n"))
         return
-    # Lines differ in length, so the separator is the one that divides the most of them.
-    divided = {sep: sum(len(row) > 1 for row in lines.peek(sep)[0]) for sep in "\t;|,"}
-    lines.sep = lines.sep or (max(divided, key=divided.__getitem__) if any(divided.values()) else ",")
     while block := lines.block():
         yield from (row for _, row in lines.records(block) if row != ["```"])
 
@@ -105,6 +108,8 @@ def _gather(table: Table, rows: Iterator[list[Any]], basket: Role, first: int) -
         check_height(table.name, total + len(sizes) * _BATCH, 2)
         items.add(pl.Series(list(chain.from_iterable(batch)), dtype=pl.String))
     item, counts = items.finish(), np.concatenate(sizes)
+    if len(counts) > 1 and counts.max() == 1:
+        table.remarks.append("No line has more than one item. If blanks divide them, give sep=' '.")
     filled = ~item.gaps()  # a spreadsheet pads short lines with blank cells
     lines = np.repeat(np.arange(len(counts), dtype=np.int32), counts)[filled]
     table.notes["empty basket"] += int(np.count_nonzero(np.bincount(lines, minlength=len(counts)) == 0))

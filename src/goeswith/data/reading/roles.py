@@ -184,7 +184,7 @@ def header_is_doubtful(table: Table, given: Mapping[str, Role]) -> bool:
     """Whether nothing shows that the first row is a header: it has no known heading, and no word above numbers."""
     if any(is_heading(column, given.values()) for column in table.columns):
         return False
-    return not any(all(map(is_number, table.sample(column) or [""])) for column in table.columns)
+    return not any(all(map(is_number, table.sample(column) or [""])) for column in table.columns[:200])
 
 
 def _bare_key(heading: str) -> str:

@@ -15,6 +15,7 @@ _MONTH_NAMES = "jan ene,feb fév,mar mär mrz,apr avr abr,may mai,jun,jul,aug ao
 _MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES.split(","), 1) for name in names.split()}
 _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2}
 _ZONE_HOURS |= {"est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+_OTHER_DIGITS = r"[\d--[0-9]]"
 _WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+"
 _CLOCK = r"(?<hour>\d{1,2})[:.h](?<minute>\d\d)(?:[:.](?<second>\d\d(?:[.,]\d+)?))?\s*(?:(?<half>[ap])\.?m\.?)?"
 _PARTS = (
@@ -66,7 +67,11 @@ def with_clock(cells: Cells, dates: Column, heading: str) -> Column:
 
 def order_shown(text: pl.Series) -> set[str]:
     """Which of "day" and "month" must come first in some of these dates."""
-    parts = text.str.extract_groups(r"^(?:\p{L}+\.?,? )?(\d\d?)[-/. ]+(\d\d?)[-/. ]+\d\d").struct.unnest().cast(pl.Int8)
+    parts = (
+        text.str.extract_groups(r"^(?:\p{L}+\.?,? )?(\d\d?)[-/. ]+(\d\d?)[-/. ]+\d\d")
+        .struct.unnest()
+        .cast(pl.Int8, strict=False)
+    )
     first, middle = parts
     return {
         order
@@ -107,7 +112,8 @@ def _from_numbers(numbers: pl.Series, remarks: list[str]) -> pl.Series:
 
 
 def _from_text(cells: Cells, column: Column, heading: str, orders: set[str]) -> pl.Series:
-    text = column.values.str.to_lowercase().str.replace(_WEEKDAY, "").str.replace(r"(\d)(st|nd|rd|th)\b", "${1}")
+    text = blanked(column.values, column.values.str.contains(_OTHER_DIGITS))
+    text = text.str.to_lowercase().str.replace(_WEEKDAY, "").str.replace(r"(\d)(st|nd|rd|th)\b", "${1}")
     parts = text.str.extract_groups(_PARTS).struct.unnest()
     first, middle, last = (pl.col(part).cast(pl.Int32, strict=False) for part in ("first", "middle", "last"))
     year_first = (pl.col("first").str.len_chars() == 4) & first.is_not_null()
@@ -151,8 +157,8 @@ def _order(cells: Cells, column: Column, heading: str, doubtful: pl.Series, orde
 
 def _time_of_day() -> pl.Expr:
     """Microseconds since midnight from the groups of `_CLOCK`, or null if they are out of range."""
-    hour, minute = pl.col("hour").cast(pl.Int64), pl.col("minute").cast(pl.Int64)
-    second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
+    hour, minute = (pl.col(part).cast(pl.Int64, strict=False) for part in ("hour", "minute"))
+    second = pl.col("second").fill_null("0").str.replace(",", ".").cast(pl.Float64, strict=False)
     hour = pl.when(pl.col("half").is_null()).then(hour).otherwise(hour % 12 + 12 * (pl.col("half") == "p"))
     elapsed = (hour * 60 + minute) * 60 * 10**6 + (second * 1e6).round().cast(pl.Int64)
     return pl.when((elapsed <= _DAY) & (minute < 60) & (second < 61)).then(elapsed)

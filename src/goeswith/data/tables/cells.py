@@ -135,7 +135,7 @@ def listed(values: Iterable[object], most: int = 8) -> str:
 def check_width(name: str, columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise LimitError(
-            f"{name} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            f"{name} passes the limit of {MAX_COLUMNS:,} columns. "
             "Give it as one row for each item in a basket, or as a sparse matrix."
         )
 

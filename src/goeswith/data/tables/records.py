@@ -23,7 +23,7 @@ def read_records(stream: Stream, encoding: str | None) -> tuple[pl.DataFrame, bo
             check_height(stream.name, sum(map(len, text)), 1)
         return frame_of_records(stream.name, _parsed(stream.name, "".join(text), 1)), False
     lines = (line for block in chain([first], blocks) for line in block[:-1].split("\n"))
-    records = (_parsed(stream.name, line, n) if line.strip() else {} for n, line in enumerate(lines, 1))
+    records: Iterator[Any] = (_parsed(stream.name, line, n) if line.strip() else {} for n, line in enumerate(lines, 1))
     return frame_of_records(stream.name, records), True
 
 
