@@ -47,7 +47,8 @@ class RBM(RankingModel):
     visible
         ``"binary"``: a unit is 1 if the user has the item. ``"rating"``: it is their rating, scaled to 0-1.
     learning_rate
-        The usual change of a weight in one step. It falls to zero over the second half of the epochs.
+        The usual change of a weight in one step: by default 0.004 for 256 hidden units, and more for fewer. It falls to
+        zero over the second half of the epochs.
     regularization
         The weight decay. By default it follows the size of the data; ``penalty`` then holds it.
     validation
@@ -81,7 +82,7 @@ class RBM(RankingModel):
         epochs: int | None = None,
         batch_size: int = 128,
         visible: str = "binary",
-        learning_rate: float = 0.004,
+        learning_rate: float | None = None,
         regularization: float | None = None,
         validation: float = 0.1,
         patience: int | None = None,
@@ -91,7 +92,7 @@ class RBM(RankingModel):
         self.epochs = None if epochs is None else check_count("epochs", epochs)
         self.batch_size = check_count("batch_size", batch_size)
         self.visible = check_choice("visible", visible, ("binary", "rating"))
-        self.learning_rate = check_number("learning_rate", learning_rate, 0, 10)
+        self.learning_rate = None if learning_rate is None else check_number("learning_rate", learning_rate, 0, 10)
         self.regularization = None if regularization is None else check_number("regularization", regularization, 0, 1e3)
         self.validation = check_number("validation", validation, 0, 1)
         self.patience = None if patience is None else check_count("patience", patience)
@@ -184,13 +185,15 @@ class RBM(RankingModel):
     def _train(self, trainer: Trainer, training: Sparse, shown: Sparse, hidden_items: Sparse) -> Machine:
         epochs, batches = self._epochs(training.n_rows), spans(training.n_rows, self.batch_size)
         steps = epochs * len(batches)
+        # Fewer units must each carry larger weights.
+        rate = min(0.004 * (256 / self.hidden) ** 0.75, 0.03) if self.learning_rate is None else self.learning_rate
         kept, best, history = trainer.machine, -1.0, []
         with progress("Fitting RBM", steps) as report:
             for epoch in range(1, epochs + 1):
                 order, error = trainer.random.permutation(training.n_rows), 0.0
                 for start, stop in batches:
                     pace = min(1, (trainer.steps + 1) / _WARM_UP_STEPS, 2 * (1 - trainer.steps / steps))
-                    error += trainer.step(training.take(order[start:stop]), pace * self.learning_rate)
+                    error += trainer.step(training.take(order[start:stop]), pace * rate)
                     report(trainer.steps)
                 ndcg = _validate(trainer.machine, shown, hidden_items) if shown.n_rows else None
                 history.append((epoch, error / (training.n_rows * training.n_columns), ndcg))
