@@ -55,6 +55,14 @@ def test_a_table_in_a_file(run, tmp_path, content):
     assert "it is an input" in run("dependence", "--table", file, "-o", file).err
 
 
+def test_empty_columns_are_passed_over_and_totals_refused(run, tmp_path):
+    file = tmp_path / "counts.csv"
+    file.write_text("drink,milk,none,\ntea,20,30,\ncoffee,35,15,\n")
+    assert "V 0.3015" in run("dependence", "--table", file).out
+    file.write_text("drink,milk,none\ntea,20,30\ncoffee,35,15\nTotal,55,45\n")
+    assert "would count twice" in run("dependence", "--table", file).err
+
+
 def test_the_pairs_of_a_typed_table(run):
     result = run("pairs", "--table", WORKED, "--rows", "a, b, c", "--columns", "x,y,z", "--by", "pmi")
     assert result.out.splitlines()[2].split()[:7] == ["c", "x", "200", "240", "710", "14.73", "3.763"]

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 Between = Annotated[tuple[str, str] | None, Parameter(negative="")]
 
 _PAIRS_SHOWN = 50
+_TOTALS = ("total", "totals", "grand total", "sum")
 _PICTURES = (".png", ".svg", ".pdf")
 
 
@@ -62,8 +63,12 @@ class Typed:
         if not self.files:
             return Contingency(_counts(self.table), *labels, **test)
         frame = reading.table(self.files[0]).select(pl.all().cast(pl.String))
-        if frame.columns == [str(position) for position in range(frame.width)]:  # numbers only: no labels
+        unlabelled = frame.columns == [str(position) for position in range(frame.width)]
+        frame = frame.select(column for column in frame if column.count())
+        if unlabelled or frame.is_empty():
             return Contingency(frame.rows(), *labels, **test)
+        if totals := [label for label in (frame[-1, 0], frame.columns[-1]) if str(label).lower() in _TOTALS]:
+            raise InputError(f"{self.table} ends with the line {totals[0]!r}, which would count twice. Remove it.")
         cells = [row[1:] for row in frame.rows()]
         return Contingency(cells, labels[0] or frame.to_series(), labels[1] or frame.columns[1:], **test)
 
@@ -168,6 +173,8 @@ def dependence(
         table = categories.crosstab(reading.read(files), *between, names=True, permutations=permutations, seed=seed)
     if table is None:
         ranking = categories.dependence(reading.read(files), permutations=permutations, seed=seed)
+        if ranking.is_empty():
+            raise InputError("The data has fewer than two categories, so there is nothing to compare.")
         outputs.show(ranking, output, inputs=inputs)
     else:
         print("\n".join(map(outputs.printable, repr(table).splitlines())))
@@ -182,6 +189,6 @@ def dependence(
 def _counts(text: str) -> list[list[str]]:
     """The cells of "1 2; 3 4", "1,2;3,4" or "[[1, 2], [3, 4]]"."""
     lines = [line.strip(" \t\r,[") for line in re.split(r"[;\n\]]", text)]
-    if grouped := re.search(r"\d,0\d+", text) or (re.search(r"\d[ \t]+\d", text) and re.search(r"\d,\d+", text)):
+    if grouped := re.search(r"\d[,.]0\d+", text) or (re.search(r"\d[ \t]+\d", text) and re.search(r"\d,\d+", text)):
         raise InputError(f"In --table, {grouped[0]!r} could be one count or two. Write 1000 for 1,000.")
     return [re.split(r"\s*,\s*|\s+", line) for line in lines if line]

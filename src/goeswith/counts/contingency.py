@@ -17,6 +17,7 @@ from goeswith.measures.dependence import Dependence
 
 _CELL_VALUES = ("residuals", "pmi", "count")
 _ROWS_SHOWN, _COLUMNS_SHOWN, _LABEL_WIDTH = 20, 8, 24
+_CELLS_WIDTH = 84
 
 
 class Contingency:
@@ -58,7 +59,7 @@ class Contingency:
         column_labels = _labels("columns", own_columns if columns is None else columns, counts.shape[1])
         self.notes: list[str] = []
         """What was left out, and why a measure is undefined."""
-        filled_rows, filled_columns = counts.any(axis=1), counts.any(axis=0)
+        filled_rows, filled_columns = counts.sum(axis=1) > 0, counts.sum(axis=0) > 0
         self.rows = self._kept("row", row_labels, filled_rows)
         self.columns = self._kept("column", column_labels, filled_columns)
         self.table: np.ndarray = counts[np.ix_(filled_rows, filled_columns)]
@@ -207,7 +208,8 @@ class Contingency:
 
     def _shown(self) -> tuple[list[list[str]], list[str]]:
         """The table with its labels and totals as text, and the sentences that go under it."""
-        rows, columns = self._largest(_ROWS_SHOWN, _COLUMNS_SHOWN)
+        widest = max(len(_printable(label)) for label in self.columns)
+        rows, columns = self._largest(_ROWS_SHOWN, min(_COLUMNS_SHOWN, _CELLS_WIDTH // (widest + 2)))
         grid = [["", *(_printable(self.columns[column]) for column in columns), "total"]]
         lines = [(_printable(self.rows[row]), self.table[row]) for row in rows] + [("total", self.table.sum(axis=0))]
         grid += [[label, *(f"{count:,}" for count in (*counts[columns], counts.sum()))] for label, counts in lines]

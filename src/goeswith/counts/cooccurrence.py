@@ -48,7 +48,7 @@ class Index(NamedTuple):
         _sort_baskets(index, places, n_partners, whole_rows)
         return index
 
-    def count(self, rows: np.ndarray, reaches: np.ndarray, floors: np.ndarray, best: int = 0) -> np.ndarray:
+    def pairs(self, rows: np.ndarray, reaches: np.ndarray, floors: np.ndarray, best: int = 0) -> np.ndarray:
         """Row ranks, partner ranks and counts, as the three rows of one int32 array.
 
         Each row takes the partners ranked before its reach that share at least its floor of baskets. With ``best``,
@@ -78,7 +78,7 @@ def _sort_baskets(index: Index, places: np.ndarray, n_partners: int, whole_rows:
     ``places`` holds each basket's start and its next free position, side by side so that one cache miss fetches both.
     """
     for rank in range(len(index.work)):
-        work = 0
+        work = np.int64(0)
         for entry in range(np.uint64(index.offsets[rank]), np.uint64(index.offsets[rank + 1])):
             basket = index.starts[entry]
             start, free = places[basket, 0], places[basket, 1]

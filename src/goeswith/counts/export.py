@@ -78,7 +78,7 @@ def write_graphml(
     edges = pairs.drop("a", "b", "count_a", "count_b", strict=False).with_columns(weight=pairs[weight].cast(pl.Float64))
     tables = {"node": pl.DataFrame(nodes)[used], "edge": edges}
     quoted = [quoteattr(_legal(name)) for name in names]
-    places = {
+    places: dict[str, Iterable[str]] = {
         "node": (f"id={quoted[node]}" for node in used),
         "edge": (f"source={quoted[source]} target={quoted[target]}" for source, target in zip(a, b, strict=True)),
     }

@@ -59,7 +59,9 @@ class Crossing:
         shape = np.count_nonzero(rows), np.count_nonzero(columns)
         phi2 = 0.0
         if min(shape) > 1:
-            plain = _Statistic(self.first.transposed(), self.second, *map(_inverse, (rows, columns)), np.zeros((1, 1)))
+            plain = _Statistic(
+                self.first.transposed(), self.second, _inverse(rows), _inverse(columns), np.zeros((1, 1))
+            )
             phi2 = max(0.0, float(plain.of(np.arange(self.first.n_rows, dtype=np.int32)[np.newaxis])[0]) - 1)
         return Dependence.of(phi2 * self.n, self.n, *map(int, shape))
 
@@ -239,8 +241,8 @@ def _sum_row(statistic: _Statistic, item: int, pairing: np.ndarray, cells: np.nd
             products += centres[row, min(column, last_column)]
             cells[column] += 1
     if stop - first > len(cells) // 32:
-        for column in range(len(cells)):
-            cells[column] = 0
+        for cell in range(len(cells)):
+            cells[cell] = 0
     else:
         for place in range(first, stop):
             other = np.uint32(pairing[np.uint32(by_item.columns[place])])

@@ -89,7 +89,8 @@ class PairSearch:
 
     def among(self, a: np.ndarray, b: np.ndarray, shared: np.ndarray) -> Found:
         """The answer among pairs that are already counted."""
-        kept = (MEASURES["expected"](shared, *self.counts[[a, b]], self.n) if self.avoid else shared) >= self.min_count
+        expected = MEASURES["expected"](shared, self.counts[a], self.counts[b], self.n)
+        kept = (expected if self.avoid else shared) >= self.min_count
         return self.merge([self._cut(self._scored(a[kept], b[kept], shared[kept]), -np.inf)])
 
     def merge(self, parts: Sequence[Found]) -> Found:
@@ -123,7 +124,7 @@ class PairSearch:
 
         def task(span: slice) -> Result:
             live = floors[span] <= self.counts[ranked[rows[span]]]
-            a, b, shared = index.count(rows[span][live], reaches[span][live], floors[span][live], best)
+            a, b, shared = index.pairs(rows[span][live], reaches[span][live], floors[span][live], best)
             return visit(self._scored(ranked[a], ranked[b], shared))
 
         with progress("Counting pairs", costs[-1] if len(rows) else 0) as report:
@@ -136,8 +137,8 @@ class PairSearch:
     def log_p(self, test: str, a: np.ndarray, b: np.ndarray, shared: np.ndarray) -> np.ndarray:
         """The log of ``fisher_p`` or ``adjusted_p``, on the side that the search looks at."""
         rarer, commoner = np.minimum(self.counts[a], self.counts[b]), np.maximum(self.counts[a], self.counts[b])
-        table = (rarer - shared, rarer, self.n - commoner) if self.avoid else (shared, rarer, commoner)
-        log_p = fisher_log_p(*table, self.n)
+        tested, other = (rarer - shared, self.n - commoner) if self.avoid else (shared, commoner)
+        log_p = fisher_log_p(tested, rarer, other, self.n)
         if test == "fisher_p":
             return log_p
         return np.maximum(log_p, poisson_log_p(shared, self._expected_by_size(a, b), lower=self.avoid))

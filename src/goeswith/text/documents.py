@@ -141,7 +141,8 @@ class _Finder:
 def _combined(listed: list[Span], modelled: list[Span]) -> list[Span]:
     """Merge two ordered lists of mentions. A listed one takes the model's type where both found the same stretch."""
     spans: list[Span] = []
-    ends, dropped = [span.end for span in listed], set()
+    dropped: set[int] = set()
+    ends = [span.end for span in listed]
     for guess in modelled:
         first = last = bisect_right(ends, guess.start)
         while last < len(listed) and listed[last].start < guess.end:
