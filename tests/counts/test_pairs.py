@@ -109,7 +109,7 @@ def test_top_and_per_item_together(data):
 @pytest.mark.parametrize("limits", [{}, {"top": 20}, {"per_item": 3}, {"per_item": 3, "top": 20}], ids=str)
 @pytest.mark.parametrize("avoid", [False, True])
 def test_shards_give_exactly_the_whole(data, table, limits, avoid):
-    whole = pair_search(tally(data.column("item"), 60), 300, 1, limits.get("top"), limits.get("per_item"), "g2")
+    whole = pair_search(tally(data.column("item"), 60), 300, 1, limits.get("top"), limits.get("per_item"), "g2", False)
     whole, matrix, shares = replace(whole, avoid=avoid), data.matrix(), []
     for shard in range(12):
         owned = np.arange(60) % 12 == shard

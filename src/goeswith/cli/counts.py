@@ -3,11 +3,12 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
 from goeswith.cli import output as outputs
+from goeswith.cli.cluster import Master, Sources, Target, run_on_spark
 from goeswith.cli.options import DEFAULT_READING, Files, Reading
 from goeswith.cli.output import Output
 from goeswith.core.errors import InputError
@@ -47,7 +48,7 @@ class Typed:
     def files(self) -> list[Path]:
         return [Path(self.table)] if self.table and re.search(r"[^\d\s,;.\[\]+-]", self.table) else []
 
-    def read(self, files: tuple[Path, ...], reading: Reading, **test: int) -> "Contingency | None":
+    def read(self, files: tuple[Path, ...], reading: Reading, **test: Any) -> "Contingency | None":
         """The table, if one was given."""
         import polars as pl
 
@@ -77,7 +78,7 @@ _NO_TABLE = Typed()
 
 
 def pairs(
-    *files: Files,
+    *sources: Sources,
     between: Between = None,
     min_count: int = 2,
     top: int | None = None,
@@ -86,7 +87,8 @@ def pairs(
     measures: Annotated[list[str] | None, Parameter(negative="")] = None,
     avoid: Annotated[bool, Parameter(negative="")] = False,
     fdr: float | None = None,
-    output: Annotated[Output, Parameter(help="Write to a .csv, .parquet, .json, .xlsx or .graphml file.")] = None,
+    output: Annotated[Target, Parameter(help="Write to a .csv, .parquet, .json, .xlsx or .graphml file.")] = None,
+    spark: Master = None,
     typed: Typed = _NO_TABLE,
     reading: Reading = DEFAULT_READING,
 ) -> None:
@@ -114,17 +116,28 @@ def pairs(
     from goeswith.counts import pairs as counting
     from goeswith.counts.export import write_graphml
 
+    arguments: dict[str, Any] = {
+        "between": between,
+        "min_count": min_count,
+        "per_item": per_item,
+        "by": by,
+        "measures": measures,
+    }
+    arguments |= {"avoid": avoid, "fdr": fdr}
+    # The terminal shows only the first pairs, so the rest need not be found.
+    capped = output is None and top is None and per_item is None
+    top = _PAIRS_SHOWN + 1 if capped else top
+    if spark is not None:
+        run_on_spark(spark, "pairs", arguments | {"top": top}, sources, reading, output)
+        return
+    files = tuple(map(Path, sources))
     inputs = [*reading.inputs(files), *typed.files]
-    network = output is not None and output.suffix.lower() == ".graphml"
+    network = output is not None and output.lower().endswith(".graphml")
     if output is not None:
         (check_output if network else outputs.check)(output, inputs)
     table = typed.read(files, reading)
     data = reading.read(files) if table is None else None
-    # The terminal shows only the first pairs, so the rest need not be found.
-    capped = output is None and top is None and per_item is None
-    top = _PAIRS_SHOWN + 1 if capped else top
-    source = data if table is None else table
-    found = counting.pairs(source, between, min_count, top, per_item, by, measures, avoid=avoid, fdr=fdr)
+    found = counting.pairs(data if table is None else table, top=top, **arguments)
     if network and output is not None:
         write_graphml(found, output, data, inputs=inputs)
         note(f"Wrote the network to {output}.")

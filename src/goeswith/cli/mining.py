@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from goeswith.cli.options import DEFAULT_READING, Files, Reading
-from goeswith.cli.output import Output, check, show
+from goeswith.cli.cluster import Master, Sources, Target, run_on_spark
+from goeswith.cli.options import DEFAULT_READING, Reading
+from goeswith.cli.output import check, show
 from goeswith.core.progress import note
 
 if TYPE_CHECKING:
@@ -62,13 +63,14 @@ _NO_LIMITS = Limits()
 
 
 def itemsets(
-    *files: Files,
+    *files: Sources,
     limits: Limits = _NO_LIMITS,
     kind: Literal["all", "closed", "maximal", "generators"] = "all",
     among: Names = None,
     containing: Names = None,
     by_category: Switch = False,
-    output: Output = None,
+    output: Target = None,
+    spark: Master = None,
     reading: Reading = DEFAULT_READING,
 ) -> None:
     """List the sets of items that many baskets hold.
@@ -88,6 +90,9 @@ def itemsets(
     from goeswith.mining.itemsets import itemsets
 
     arguments = {**limits.arguments(), "kind": kind, "among": among, "containing": containing}
+    if spark is not None:
+        run_on_spark(spark, "itemsets", arguments, files, reading, output, by_category)
+        return
     data = _read(files, reading, by_category, output)
     found = itemsets(data, **arguments)
     if found.is_empty():
@@ -96,7 +101,7 @@ def itemsets(
 
 
 def rules(
-    *files: Files,
+    *files: Sources,
     limits: Limits = _NO_LIMITS,
     min_confidence: float = 0.0,
     max_consequent: int = 1,
@@ -109,8 +114,9 @@ def rules(
     drop_redundant: Switch = False,
     significance: float | None = None,
     by_category: Switch = False,
-    test: Path | None = None,
-    output: Output = None,
+    test: str | None = None,
+    output: Target = None,
+    spark: Master = None,
     reading: Reading = DEFAULT_READING,
 ) -> None:
     """List every association rule that passes the thresholds. With --segment, compare them between segments.
@@ -144,7 +150,7 @@ def rules(
     """
     import goeswith as gw
 
-    arguments = limits.arguments() | {
+    arguments: dict[str, Any] = limits.arguments() | {
         "min_confidence": min_confidence,
         "max_consequent": max_consequent,
         "antecedent": antecedent,
@@ -156,6 +162,9 @@ def rules(
         "drop_redundant": drop_redundant,
         "significance": significance,
     }
+    if spark is not None:
+        run_on_spark(spark, "rules", arguments, files, reading, output, by_category, test)
+        return
     held_out = None if test is None else _read((test,), reading, by_category, output)
     data = _read(files, reading, by_category, output)
     found = gw.rules_by_segment(data, **arguments) if data.has("segment") else gw.rules(data, **arguments)
@@ -164,7 +173,8 @@ def rules(
     show(found if held_out is None else gw.validate(found, held_out), output, data)
 
 
-def _read(files: tuple[Path, ...], reading: Reading, by_category: bool, output: Path | None) -> "Dataset":
+def _read(names: tuple[str, ...], reading: Reading, by_category: bool, output: str | None) -> "Dataset":
+    files = [Path(name) for name in names]
     check(output, reading.inputs(files))
     data = reading.read(files)
     return data.by_category() if by_category else data

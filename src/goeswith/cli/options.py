@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
     from goeswith.data.dataset import Dataset
 
-Files = Annotated[Path, Parameter(help="The data: files, a MovieLens folder, or - for standard input.")]
+FILES_HELP = "The data: files, a MovieLens folder, or - for standard input."
+Files = Annotated[Path, Parameter(help=FILES_HELP)]
 
 
 @Parameter(name="*", group=Group("Reading", sort_key=1))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
+from goeswith.core.files import PathLike
 from goeswith.core.progress import note
 
 if TYPE_CHECKING:
@@ -15,18 +16,18 @@ if TYPE_CHECKING:
 
     from goeswith.data.dataset import Dataset
 
-Output = Annotated[
-    Path | None,
-    Parameter(name=["--output", "-o"], help="Write the whole table to a .csv, .parquet, .json or .xlsx file."),
-]
+OUTPUT_OPTION = Parameter(
+    name=["--output", "-o"], help="Write the whole table to a .csv, .parquet, .json or .xlsx file."
+)
+Output = Annotated[Path | None, OUTPUT_OPTION]
 
-_SHOWN_ROWS = 50
+SHOWN_ROWS = 50
 _ITEM_COLUMNS = ("item", "items", "antecedent", "consequent", "a", "b", "because")
 # Control characters, and the marks that reverse the direction of the text after them.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
-def check(output: Path | None, inputs: Iterable[Path] = ()) -> None:
+def check(output: PathLike | None, inputs: Iterable[Path] = ()) -> None:
     """Refuse an ``output`` that cannot be written. Call this before long work."""
     if output is not None:
         from goeswith.data.writing import check_table_output
@@ -36,10 +37,10 @@ def check(output: Path | None, inputs: Iterable[Path] = ()) -> None:
 
 def show(
     frame: "pl.DataFrame",
-    output: Path | None = None,
+    output: PathLike | None = None,
     data: "Dataset | None" = None,
     inputs: Iterable[Path] = (),
-    rows: int = _SHOWN_ROWS,
+    rows: int = SHOWN_ROWS,
 ) -> None:
     """Write ``frame`` to ``output``, or else print its first ``rows``.
 

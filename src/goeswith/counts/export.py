@@ -10,6 +10,7 @@ import polars as pl
 
 from goeswith.core.errors import InputError
 from goeswith.core.files import PathLike, replacing
+from goeswith.core.fork import fork_safe
 from goeswith.data.dataset import Dataset
 from goeswith.data.ids import UNKNOWN, Ids
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _FORBIDDEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
+@fork_safe
 def pair_matrix(
     pairs: pl.DataFrame, value: str = "count", data: Dataset | None = None
 ) -> tuple["csr_array", pl.Series]:
@@ -44,6 +46,7 @@ def pair_matrix(
     return matrix, ids.labels.alias("item")
 
 
+@fork_safe
 def write_graphml(
     pairs: pl.DataFrame,
     path: PathLike,

@@ -1,6 +1,6 @@
 """False-discovery control over every possible pair, in memory that does not grow with their number."""
 
-from dataclasses import replace
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,9 @@ from goeswith.measures.significance import fdr_steps
 
 _BINS_PER_UNIT = 1024
 _SMALLEST_LOG = -750  # below this a float64 is 0
+
+Histogram = tuple[np.ndarray, np.ndarray]
+"""Values of log p, and how many pairs each stands for."""
 
 
 class FalseDiscoveries(NamedTuple):
@@ -24,22 +27,10 @@ class FalseDiscoveries(NamedTuple):
     q: np.ndarray
 
     @classmethod
-    def of(cls, search: PairSearch, test: str, offsets: np.ndarray, items: np.ndarray) -> "FalseDiscoveries":
-        """Test every pair that the search could give, whatever its ``top`` and ``per_item``."""
-        every_pair = replace(search, top=None, per_item=None, by=test)
-        sizes = np.zeros(1 - _SMALLEST_LOG * _BINS_PER_UNIT, np.int64)
-        largest = np.full(len(sizes), -np.inf)
-
-        def distinct(found: Found) -> tuple[np.ndarray, np.ndarray]:
-            return np.unique(-found.strength, return_counts=True)
-
-        for wave in every_pair.scan(offsets, items, distinct):
-            for log_p, repeats in wave:
-                bins = ((np.clip(log_p, _SMALLEST_LOG, 0) - _SMALLEST_LOG) * _BINS_PER_UNIT).astype(np.int64)
-                np.add.at(sizes, bins, repeats)
-                np.maximum.at(largest, bins, log_p)
-        used = sizes > 0
-        return cls(largest[used], fdr_steps(np.exp(largest[used]), np.cumsum(sizes[used]), search.possible))
+    def of(cls, histograms: Iterable[Histogram], n_tests: int) -> "FalseDiscoveries":
+        """From the `histogram` of all pairs, or those of several shards."""
+        log_p, sizes = _binned(histograms)
+        return cls(log_p, fdr_steps(np.exp(log_p), np.cumsum(sizes), n_tests))
 
     def q_values(self, log_p: np.ndarray) -> np.ndarray:
         """The least false-discovery rate at which each of these pairs is a finding."""
@@ -48,3 +39,22 @@ class FalseDiscoveries(NamedTuple):
     def limit(self, rate: float) -> float:
         """The largest log p that is a finding at this rate."""
         return self.log_p[self.q <= rate].max(initial=-np.inf)
+
+
+def histogram(search: PairSearch, offsets: np.ndarray, items: np.ndarray, owned: np.ndarray | None = None) -> Histogram:
+    """The p-values of a search that ranks by one. The other arguments are those of `PairSearch.run`."""
+
+    def distinct(found: Found) -> Histogram:
+        return np.unique(-found.strength, return_counts=True)
+
+    return _binned(part for wave in search.scan(offsets, items, distinct, owned) for part in wave)
+
+
+def _binned(histograms: Iterable[Histogram]) -> Histogram:
+    sizes = np.zeros(1 - _SMALLEST_LOG * _BINS_PER_UNIT, np.int64)
+    largest = np.full(len(sizes), -np.inf)
+    for log_p, repeats in histograms:
+        bins = ((np.clip(log_p, _SMALLEST_LOG, 0) - _SMALLEST_LOG) * _BINS_PER_UNIT).astype(np.int64)
+        np.add.at(sizes, bins, repeats)
+        np.maximum.at(largest, bins, log_p)
+    return largest[sizes > 0], sizes[sizes > 0]

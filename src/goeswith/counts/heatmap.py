@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from goeswith.core.charts import BLUE, INK, ORANGE, styled
+from goeswith.core.fork import fork_safe
 
 _CELL_WIDTH, _CELL_HEIGHT = 44, 26
 _PALE = "#f7fafc"
@@ -15,6 +16,7 @@ _TITLES = {
 }
 
 
+@fork_safe
 def cell_heatmap(cells: pl.DataFrame, value: str, subtitle: list[str]) -> Any:
     """Draw `Contingency.cells`, with each cell's count written on the colour of its ``value``."""
     title, unit = _TITLES[value]
@@ -25,6 +27,7 @@ def cell_heatmap(cells: pl.DataFrame, value: str, subtitle: list[str]) -> Any:
     return _heatmap(shown, orders, title, subtitle, unit, signed=value != "count")
 
 
+@fork_safe
 def dependence_heatmap(dependence: pl.DataFrame, most: int = 20) -> Any:
     """Draw the result of `goeswith.dependence` as categories by categories, for the ``most`` that rank highest.
 

@@ -1,19 +1,19 @@
 """Which pairs of items go together, or avoid each other."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from goeswith.core.errors import InputError, check_count, check_number
+from goeswith.core.errors import InputError, check_count, check_flag, check_number
 from goeswith.core.sparse import tally
 from goeswith.counts.contingency import Contingency
-from goeswith.counts.false_discoveries import FalseDiscoveries
+from goeswith.counts.false_discoveries import FalseDiscoveries, Histogram, histogram
 from goeswith.counts.members import Categories
 from goeswith.counts.search import ADJUSTED, ORDERS, Found, PairSearch
-from goeswith.counts.strata import stratify
+from goeswith.counts.strata import Strata, stratify
 from goeswith.data.dataset import Dataset
 from goeswith.data.ids import Ids, id_list
 from goeswith.data.reading import as_dataset
@@ -80,24 +80,24 @@ def pairs(
         if between is not None or fdr is not None:
             raise InputError("between and fdr need baskets, and this is a table of counts.")
         totals = np.concatenate([data.table.sum(axis=1), data.table.sum(axis=0)])
-        return _cells(data, replace(pair_search(totals, data.n, min_count, top, per_item, by), avoid=avoid), measures)
+        return _cells(data, pair_search(totals, data.n, min_count, top, per_item, by, avoid), measures)
     dataset = as_dataset(data)
-    counts, sides = tally(dataset.column("item"), dataset.n_items), _sides(dataset, between)
-    search = replace(pair_search(counts, dataset.n_baskets, min_count, top, per_item, by), avoid=avoid, sides=sides)
-    names = pair_measures(measures, search.by)
-    if fdr is not None:
-        fdr = check_number("fdr", fdr, 0, 1)
-        names.append("adjusted_q")
-    if any(_TEST_OF.get(name, name) in ADJUSTED for name in names):
-        search = replace(search, strata=stratify(*dataset.baskets, dataset.n_items))
-    discoveries = {q: FalseDiscoveries.of(search, test, *dataset.baskets) for q, test in _TEST_OF.items() if q in names}
-    if fdr is not None:
-        search = replace(search, log_p_limit=discoveries["adjusted_q"].limit(fdr))
+    counts = tally(dataset.column("item"), dataset.n_items)
+    search = pair_search(counts, dataset.n_baskets, min_count, top, per_item, by, avoid)
+    search = replace(search, sides=pair_sides(dataset, between))
+    names = pair_measures(measures, search.by, fdr)
+    search, discoveries = with_tests(
+        search,
+        names,
+        fdr,
+        lambda: stratify(*dataset.baskets, dataset.n_items),
+        lambda every_pair: [histogram(every_pair, *dataset.baskets)],
+    )
     return pair_frame(search, search.run(*dataset.baskets), dataset.ids("item"), names, discoveries)
 
 
 def pair_search(
-    counts: np.ndarray, n: int, min_count: int, top: int | None, per_item: int | None, by: str
+    counts: np.ndarray, n: int, min_count: int, top: int | None, per_item: int | None, by: str, avoid: bool
 ) -> PairSearch:
     """Check the arguments of `pairs`, and make its search from each item's count and the number of baskets."""
     return PairSearch(
@@ -107,13 +107,37 @@ def pair_search(
         None if top is None else check_count("top", top),
         None if per_item is None else check_count("per_item", per_item),
         measure_name(by, ORDERS, "by"),
+        check_flag("avoid", avoid),
     )
 
 
-def pair_measures(measures: str | Iterable[str] | None, by: str, also: Sequence[str] = _OF_BASKETS) -> list[str]:
-    """The columns that follow the counts: the usual ones, those asked for, and the one that the order follows."""
+def pair_measures(
+    measures: str | Iterable[str] | None, by: str, fdr: float | None = None, also: Sequence[str] = _OF_BASKETS
+) -> list[str]:
+    """The columns that follow the counts: the usual ones, those asked for, and those that choose and order the rows."""
     asked = measure_names(measures, also)
-    return [*_USUAL, *asked, *([] if by == "count" else [by])]
+    return [*_USUAL, *asked, *([] if by == "count" else [by]), *([] if fdr is None else ["adjusted_q"])]
+
+
+def with_tests(
+    search: PairSearch,
+    names: Sequence[str],
+    fdr: float | None,
+    strata: Callable[[], Strata],
+    histograms: Callable[[PairSearch], Iterable[Histogram]],
+) -> tuple[PairSearch, dict[str, FalseDiscoveries]]:
+    """Make the passes over the baskets that the columns in ``names`` need before the search itself."""
+    fdr = None if fdr is None else check_number("fdr", fdr, 0, 1)
+    if any(_TEST_OF.get(name, name) in ADJUSTED for name in names):
+        search = replace(search, strata=strata())
+    discoveries = {
+        q: FalseDiscoveries.of(histograms(replace(search, top=None, per_item=None, by=test)), search.possible)
+        for q, test in _TEST_OF.items()
+        if q in names
+    }
+    if fdr is not None:
+        search = replace(search, log_p_limit=discoveries["adjusted_q"].limit(fdr))
+    return search, discoveries
 
 
 def pair_frame(
@@ -148,7 +172,8 @@ def _cells(table: Contingency, search: PairSearch, measures: str | Iterable[str]
     return pair_frame(search, found, Ids(pl.Series([*table.rows, *table.columns], strict=False)), names)
 
 
-def _sides(dataset: Dataset, between: Sequence[Any] | str | None) -> tuple[np.ndarray, np.ndarray] | None:
+def pair_sides(dataset: Dataset, between: Sequence[Any] | str | None) -> tuple[np.ndarray, np.ndarray] | None:
+    """`PairSearch.sides` for the argument ``between``."""
     if between is None:
         return None
     names = list(id_list(between))

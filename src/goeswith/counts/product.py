@@ -15,6 +15,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numba import int32
 
 from goeswith.core.jit import inline, kernel
 from goeswith.core.memory import require
@@ -190,7 +191,7 @@ def shortlist(
             for place in range(np.uint64(start), np.uint64(stop)):
                 value = values[place]
                 if (value > bar) & (value >= least):
-                    offer(best_columns, best_scores, columns[place] if len(columns) else np.int32(place), value)
+                    offer(best_columns, best_scores, columns[place] if len(columns) else int32(place), value)
                     least = max(bar, best_scores[0])
 
 
@@ -214,9 +215,9 @@ def _raise_bar(values: np.ndarray, count: int, bar: float, k: int) -> float:
             low, high = min(low, values[place]), max(high, values[place])
     trial, step = high, high - low
     for _ in range(8):
-        passed = np.int32(0)
+        passed = int32(0)
         for place in range(np.uint64(count)):
-            passed = np.int32(passed + (values[place] > trial))
+            passed = int32(passed + (values[place] > trial))
         if passed >= k:
             bar = max(bar, trial)
             if 4 * passed <= 5 * k:

@@ -97,7 +97,7 @@ class PairSearch:
         """One answer from the shares of several, in its final order."""
         found = self._strongest(_joined(parts))
         found = found.take(self._order(found, by_item=self.per_item is not None))
-        if self._triangle:
+        if self.triangle:
             return found._replace(a=np.minimum(found.a, found.b), b=np.maximum(found.a, found.b))
         return found
 
@@ -113,8 +113,8 @@ class PairSearch:
 
         Pairs that are sure to be weaker than ``bar()`` are passed over, and most are never counted.
         """
-        ranked, n_partners = self._ranking
-        index = Index.build(offsets, items, ranked, len(self.counts), n_partners, not self._triangle)
+        ranked, n_partners = self.ranking
+        index = Index.build(offsets, items, ranked, len(self.counts), n_partners, not self.triangle)
         rows = np.arange(n_partners if self._two_sided else 0, len(ranked))
         if owned is not None:
             rows = rows[owned[ranked[rows]]]
@@ -159,7 +159,7 @@ class PairSearch:
         return self.sides is not None and not np.array_equal(*self.sides)
 
     @property
-    def _triangle(self) -> bool:
+    def triangle(self) -> bool:
         """Whether a row meets only the items ranked before it."""
         return self.per_item is None and not self._two_sided
 
@@ -169,7 +169,7 @@ class PairSearch:
         return self.by not in ADJUSTED and not self.avoid
 
     @cached_property
-    def _ranking(self) -> tuple[np.ndarray, int]:
+    def ranking(self) -> tuple[np.ndarray, int]:
         """The codes of the items that take part, and how many lead as partners. Each side runs commonest first."""
         ranked = np.argsort(self.counts * len(self.counts) + np.arange(len(self.counts)))[::-1].astype(np.int32)
         ranked = ranked[self.counts[ranked] >= self.min_count]
@@ -180,15 +180,15 @@ class PairSearch:
 
     @cached_property
     def _rank_of(self) -> np.ndarray:
-        ranked, _ = self._ranking
+        ranked, _ = self.ranking
         ranks = np.zeros(len(self.counts), np.int64)
         ranks[ranked] = np.arange(len(ranked))
         return ranks
 
     def _reaches(self, rows: np.ndarray) -> np.ndarray:
         """How many partners, from the commonest on, each row meets."""
-        ranked, n_partners = self._ranking
-        reaches = rows if self._triangle else np.full(len(rows), n_partners)
+        ranked, n_partners = self.ranking
+        reaches = rows if self.triangle else np.full(len(rows), n_partners)
         if not self.avoid:
             return reaches
         counts = self.counts[ranked]
@@ -200,10 +200,10 @@ class PairSearch:
         if not self._monotone or bar == -np.inf:
             return 0 if self.avoid else self.min_count
         own, positions = np.unique(counts, return_inverse=True)
-        low, high = np.maximum(self.min_count, 2 * own - self.n if self._triangle else 0 * own), own + 1
+        low, high = np.maximum(self.min_count, 2 * own - self.n if self.triangle else 0 * own), own + 1
         while (searching := low < high).any():
             shared = np.minimum((low + high) // 2, own)
-            strength = self._measure(shared, own, own if self._triangle else shared)
+            strength = self._measure(shared, own, own if self.triangle else shared)
             short = strength < bar * (1 - np.sign(bar) * _ROUNDING)
             low, high = np.where(searching & short, shared + 1, low), np.where(searching & ~short, shared, high)
         return low[positions]
@@ -253,7 +253,7 @@ class PairSearch:
         """Strongest first. Ties go to the higher count and then the rarer items, or the reverse for avoidance."""
         sign = 1 if self.avoid else -1
         ranks = self._rank_of[found.a], self._rank_of[found.b]
-        if self._triangle:  # a shard's answer has already put its pairs in the order of their ids
+        if self.triangle:  # a shard's answer has already put its pairs in the order of their ids
             ranks = np.maximum(*ranks), np.minimum(*ranks)
         ties = [sign * key for key in (found.shared, *ranks)]
         return _lexicographic_order([*([found.a] if by_item else []), _dense_ranks(-found.strength), *ties])

@@ -34,6 +34,17 @@ class Strata(NamedTuple):
         _expect_pairs(self.item_counts, self.pair_weights, a.astype(np.int32), b.astype(np.int32), expected)
         return expected
 
+    def plus(self, other: "Strata") -> "Strata":
+        """The strata of two separate sets of baskets together, less `of_basket`."""
+        smallest = np.union1d(self.smallest, other.smallest)
+        baskets = np.zeros(len(smallest), np.int64)
+        item_counts = np.zeros((len(self.item_counts), len(smallest)), np.int32)
+        for part in (self, other):
+            places = np.searchsorted(smallest, part.smallest)
+            baskets[places] += part.baskets
+            item_counts[:, places] += part.item_counts
+        return Strata(self.of_basket[:0], baskets, smallest, item_counts, _pair_weights(smallest, baskets))
+
 
 def stratify(offsets: np.ndarray, items: np.ndarray, n_items: int) -> Strata:
     """The strata of baskets given as `Dataset.baskets` gives them. Each starts at 1.25 times the size of the last."""
@@ -48,7 +59,11 @@ def stratify(offsets: np.ndarray, items: np.ndarray, n_items: int) -> Strata:
     baskets, smallest = baskets[used], np.array(starts)[used]
     item_counts = np.zeros((n_items, len(baskets)), np.int32)
     _count_by_stratum(offsets, items, of_basket, item_counts)
-    return Strata(of_basket, baskets, smallest, item_counts, (smallest >= 2) / baskets)
+    return Strata(of_basket, baskets, smallest, item_counts, _pair_weights(smallest, baskets))
+
+
+def _pair_weights(smallest: np.ndarray, baskets: np.ndarray) -> np.ndarray:
+    return (smallest >= 2) / baskets
 
 
 @inline

@@ -52,14 +52,6 @@ def test_the_reasons_add_up_to_the_score(block):
     assert model.explain(item, user=3)["contribution"].sum() == pytest.approx(score, 1e-4)
 
 
-def test_a_shared_or_foreign_gram_matrix_gives_the_same_weights():
-    models = [gw.EASE(), gw.EASE(5, dropout=0.3), gw.EASE(user_damping=1), gw.EASE(block=128)]
-    for model in gw.EASE.fit_each(models, DATA):
-        assert model.recommend().equals(model.clone().fit(DATA).recommend())
-    foreign = gw.EASE().fit_gram(HAS.T @ HAS, DATA.ids("item"), len(HAS))
-    assert foreign.complete([1, 2]).equals(models[0].complete([1, 2]))
-
-
 def test_blocks_are_exact_where_no_user_crosses_them():
     has = np.kron(np.eye(6), HAS[:80, :10])
     data = as_data(has)

@@ -1,10 +1,8 @@
 import numpy as np
 import polars as pl
 import pytest
-from scipy.sparse import csr_array
 
 import goeswith as gw
-from goeswith.core.sparse import Sparse
 
 HAS = (np.random.default_rng(0).random((200, 90)) < np.linspace(0.3, 0.02, 90)).astype(float)
 HAS = HAS[HAS.any(axis=1)][:, HAS.any(axis=0)]
@@ -54,16 +52,6 @@ def test_reasons_add_up_to_the_score(model, similarities):
     reasons = fitted.explain(item, user=4)
     assert reasons["contribution"].sum() == pytest.approx(score, rel=1e-5)
     assert reasons["contribution"].to_list() == pytest.approx(similarities[reasons["because"], item], rel=1e-4)
-
-
-@each_model
-def test_counts_summed_elsewhere_give_the_same_model(model, similarities):
-    fitted = model.clone().fit(ROWS)
-    counts = Sparse.from_scipy(csr_array(HAS.T * model.row_weights(SIZES, len(TOTALS)) @ HAS))
-    summed = model.clone().fit_counts(fitted.items, fitted.popularity, counts, TOTALS)
-    assert summed.weights.to_scipy().toarray() == pytest.approx(similarities, rel=1e-4)
-    assert summed.complete([1, 2], 3)["item"].to_list() == fitted.complete([1, 2], 3)["item"].to_list()
-    assert summed.recommend().is_empty()
 
 
 def test_a_short_list_is_filled_with_labelled_popular_items():

@@ -52,7 +52,7 @@ def factorize(confidences: Sparse, factors: int, regularization: float, iteratio
 def gram_of(vectors: np.ndarray) -> np.ndarray:
     """``vectors.T @ vectors``, summed in float64."""
     pieces = [vectors[start:stop] for start, stop in spans(len(vectors), _ROWS_PER_PRODUCT)]
-    return np.sum(run_tasks(lambda piece: piece.T @ piece, pieces), axis=0, dtype=np.float64)
+    return np.add.reduce(run_tasks(lambda piece: piece.T @ piece, pieces), dtype=np.float64)
 
 
 def whiten(

@@ -122,7 +122,8 @@ class Auto(RankingModel):
             spent += amount
             report(spent / max(work, spent))
 
-        self.validation, trials, winners = {}, [], {}
+        winners: dict[str, RankingModel] = {}
+        self.validation, trials = {}, []
         thorough = self.seconds is None or self.seconds >= _USUAL_SECONDS / 2
         for task, data in sources.items():
             if (holdout := hold_out(data, task, self.by if task == RECOMMEND else None, self.seed, thorough)) is None:

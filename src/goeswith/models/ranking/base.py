@@ -56,19 +56,6 @@ class RankingModel(Model):
             self.learn(data)
         return self
 
-    def fit_counts(self, items: Ids, popularity: np.ndarray, counts: Sparse, totals: np.ndarray) -> Self:
-        """Fit from counts that were summed elsewhere, such as on a cluster. The model then knows no users.
-
-        ``counts`` is items by items: the sum of the model's ``row_weights`` over the rows that hold both items.
-        ``totals`` is the plain number of rows that hold each item, and ``popularity`` its share of the baskets.
-        """
-        with self._fitting():
-            self.items, self.users, self.names = items, Ids(pl.Series("user", [], pl.String)), None
-            self.popularity = popularity.astype(np.float32)
-            self.histories = NOTHING._replace(n_columns=len(items))
-            self.learn_counts(counts, totals)
-        return self
-
     def recommend(
         self, users: Any = None, k: int = 10, repeats: bool = False, among: Any = None, exclude: Any = None
     ) -> pl.DataFrame:
@@ -197,10 +184,6 @@ class RankingModel(Model):
     def learn(self, data: Dataset) -> None:
         """Set the model's own fitted state. The attributes declared above are already set."""
         raise NotImplementedError
-
-    def learn_counts(self, counts: Sparse, totals: np.ndarray) -> None:
-        """`learn` from the arguments of `fit_counts`, for a model that needs no more than those."""
-        raise InputError(f"{type(self).__name__} cannot be fitted from counts: it needs the baskets. Call fit.")
 
     def scores(self, histories: Sparse, users: np.ndarray) -> np.ndarray:
         """A new C-ordered float32 array of a few histories by all items, with -inf for an item not to offer.

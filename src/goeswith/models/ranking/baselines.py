@@ -1,5 +1,6 @@
 """The simple things that a recommender has to beat."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -10,13 +11,14 @@ from goeswith.counts.product import Top, diagonal, top_product
 from goeswith.data.dataset import Dataset
 from goeswith.data.ids import UNKNOWN
 from goeswith.models.ranking.base import RankingModel
+from goeswith.models.ranking.divisible import DivisibleModel, Part
 from goeswith.models.ranking.histories import check_days, purchases, recency
 
 # Added to every item's counts, so that one with few sales is neither ruled out nor taken for a staple.
 _FEWEST_SALES, _ONE_TIME_BUYERS = 0.05, 4
 
 
-class Popular(RankingModel):
+class Popular(DivisibleModel):
     """The same best sellers for everyone. An item's score is the share of baskets that hold it.
 
     With ``half_life``, a basket counts half as much for each such number of days that it is older than the latest.
@@ -35,9 +37,8 @@ class Popular(RankingModel):
             np.maximum.at(baskets, data.column("basket"), weights)
             self.popularity = (np.bincount(data.column("item"), weights) / baskets.sum(dtype=float)).astype(np.float32)
 
-    def learn_counts(self, counts: Sparse, totals: np.ndarray) -> None:
-        if self.half_life is not None:
-            super().learn_counts(counts, totals)
+    def learn_parts(self, parts: Iterable[Part], totals: np.ndarray, n_histories: int) -> None:
+        """The popularity is all that this model needs, so the parts are never made."""
 
     def scores(self, histories: Sparse, users: np.ndarray) -> np.ndarray:
         return np.tile(self.popularity, (histories.n_rows, 1))

@@ -12,7 +12,7 @@ import numpy as np
 from goeswith.core.progress import progress
 from goeswith.core.sparse import Sparse
 from goeswith.counts.product import NONE, dense_product, top_scores
-from goeswith.models.ranking.gram import gram_matrix
+from goeswith.models.ranking.gram import gram_rows
 
 GROUP_SHARE = 4
 """One item in this many of a block gets its weights there. The rest are context."""
@@ -30,7 +30,7 @@ def blocked_weights(
     done = 0
     with progress("Fitting EASE", n_items) as report:
         for group, members in _blocks(histories, holders, block):
-            solved = solve(gram_matrix(holders.take(members).transposed(), weights))
+            solved = solve(gram_rows(holders.take(members).transposed(), weights, np.arange(len(members))))
             into_group = np.ascontiguousarray(solved[:, : len(group)].T)
             largest = top_scores(np.abs(into_group), kept).columns
             sources[group], values[group] = members[largest], np.take_along_axis(into_group, largest, axis=1)

@@ -8,6 +8,7 @@ like the data, and of the three dense products in a textbook step only one is le
 from typing import NamedTuple
 
 import numpy as np
+from numba import float32, int64
 
 from goeswith.core.jit import inline, kernel, vector_kernel
 from goeswith.core.sparse import Sparse, offsets_of
@@ -16,13 +17,13 @@ from goeswith.models.dense import add_row_product, multiply
 from goeswith.models.lanes import LANES, LINE, aligned_zeros, load, multiply_add, spread, store, whole_lines
 from goeswith.models.logistic import sigmoid, uniform
 
-FLOOR = np.float32(0.25)
+FLOOR = float32(0.25)
 
 _START_SPREAD = 0.01
-_MEMORY = np.float32(0.99)
+_MEMORY = float32(0.99)
 _HIDDEN_BIAS_RATE = 10
-_CENTRE = np.float32(0.5)
-_NEVER = np.float32(-40)
+_CENTRE = float32(0.5)
+_NEVER = float32(-40)
 _WEIGHTS_PER_TASK = 1 << 17
 
 
@@ -66,7 +67,7 @@ class Trainer:
     """
 
     def __init__(self, machine: Machine, decay: float, random: np.random.Generator) -> None:
-        self.machine, self.decay, self.random = machine, np.float32(decay), random
+        self.machine, self.decay, self.random = machine, float32(decay), random
         self.mean_squares = np.zeros((len(machine.weights), 2), np.float32)
         self.steps = 0
         self.item_spans = spans(len(machine.weights), max(1, _WEIGHTS_PER_TASK // machine.weights.shape[1]))
@@ -87,19 +88,19 @@ class Trainer:
         evidence = Sparse(
             offsets_of(np.concatenate([rows.offsets[1:] - rows.offsets[:-1] for rows in (batch, *dreams)])),
             np.concatenate([rows.columns for rows in (batch, *dreams)]),
-            np.concatenate([batch.values, *(-rows.values for rows in dreams)]) / np.float32(size),
+            np.concatenate([batch.values, *(-rows.values for rows in dreams)]) / float32(size),
             batch.n_columns,
         ).transposed()
         self.steps += 1
         hidden[:, : len(machine.hidden_bias)] -= _CENTRE
         # The running sizes start from zero, so at first they are too small by this factor.
-        stride = np.float32(rate * (1 - float(_MEMORY) ** self.steps) ** 0.5)
+        stride = float32(rate * (1 - float(_MEMORY) ** self.steps) ** 0.5)
         run_tasks(
             lambda span: _update(evidence, hidden, *span, stride, self.decay, self.mean_squares, machine),
             self.item_spans,
         )
         surprise = (hidden[:size] - hidden[size:]).mean(axis=0)[: len(machine.hidden_bias)]
-        machine.hidden_bias[:] += np.float32(_HIDDEN_BIAS_RATE * rate) * surprise
+        machine.hidden_bias[:] += float32(_HIDDEN_BIAS_RATE * rate) * surprise
         return sum(errors)
 
 
@@ -141,7 +142,7 @@ def _dream(
             error += batch.values[entry] * (batch.values[entry] - 2 * sigmoid(chances[batch.columns[entry], user]))
     error += _round_at_random(chances.reshape(-1), keys[1])
     dream = _gather(chances.reshape(-1), n_users)
-    _infer(dream, np.int64(0), machine, from_dream)
+    _infer(dream, int64(0), machine, from_dream)
     return dream, error
 
 
@@ -157,14 +158,14 @@ def _add_biases(logits: np.ndarray, item_bias: np.ndarray, n_users: int) -> None
 
 
 @vector_kernel
-def _round_at_random(logits: np.ndarray, key: np.uint32) -> np.float32:
+def _round_at_random(logits: np.ndarray, key: np.uint32) -> float:
     """Turn logits into probabilities with none between 0 and `FLOOR`. Returns their sum of squares before rounding."""
-    squares = np.float32(0)
+    squares = float32(0)
     for place in range(len(logits)):
         chance = sigmoid(logits[place])
         squares += chance * chance
-        kept = chance >= FLOOR * (np.float32(1) - uniform(key, place))
-        logits[place] = max(chance, FLOOR) if kept else np.float32(0)
+        kept = chance >= FLOOR * (float32(1) - uniform(key, place))
+        logits[place] = max(chance, FLOOR) if kept else float32(0)
     return squares
 
 
@@ -210,14 +211,14 @@ def _update(
     for item in range(np.uint64(start), np.uint64(stop)):
         for unit in range(width):
             gradient[unit] = -decay * weights[item, unit]
-        add_row_product(evidence, np.int64(item), hidden, 0, width, gradient)
-        squares = shift = surplus = np.float32(0)
+        add_row_product(evidence, int64(item), hidden, 0, width, gradient)
+        squares = shift = surplus = float32(0)
         for unit in range(width):
             squares += gradient[unit] * gradient[unit]
             shift += gradient[unit]
-        scale = stride / (_running_size(mean_squares, item, 0, squares / np.float32(len(machine.hidden_bias))) + 1e-8)
+        scale = stride / (_running_size(mean_squares, item, 0, squares / float32(len(machine.hidden_bias))) + 1e-8)
         for unit in range(width):
-            weights[item, unit] += np.float32(scale) * gradient[unit]
+            weights[item, unit] += float32(scale) * gradient[unit]
         for entry in range(np.uint64(evidence.offsets[item]), np.uint64(evidence.offsets[item + 1])):
             surplus += evidence.values[entry]
         machine.item_bias[item] += stride * surplus / (_running_size(mean_squares, item, 1, surplus * surplus) + 1e-3)
@@ -226,5 +227,5 @@ def _update(
 
 @inline
 def _running_size(mean_squares: np.ndarray, item: int, kind: int, square: np.float32) -> np.float32:
-    mean_squares[item, kind] = _MEMORY * mean_squares[item, kind] + (np.float32(1) - _MEMORY) * square
+    mean_squares[item, kind] = _MEMORY * mean_squares[item, kind] + (float32(1) - _MEMORY) * square
     return np.sqrt(mean_squares[item, kind])

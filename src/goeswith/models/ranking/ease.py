@@ -1,10 +1,8 @@
 """EASE: the linear map that best rebuilds each item of a history from the others."""
 
-from collections.abc import Iterable, Iterator
-from typing import Self
+from collections.abc import Iterable
 
 import numpy as np
-import polars as pl
 
 from goeswith.core.errors import InputError, check_count, check_number
 from goeswith.core.jit import kernel
@@ -12,20 +10,18 @@ from goeswith.core.memory import require
 from goeswith.core.sparse import Sparse
 from goeswith.counts.product import Top, dense_product, top_product
 from goeswith.data.dataset import Dataset
-from goeswith.data.ids import Ids
 from goeswith.models.dense import add_products
 from goeswith.models.ranking import blocks
-from goeswith.models.ranking.base import RankingModel
-from goeswith.models.ranking.baselines import Popular
 from goeswith.models.ranking.cost import Cost
-from goeswith.models.ranking.gram import gram_matrix, solve, solve_memory, user_weights
+from goeswith.models.ranking.divisible import DivisibleModel, Part
+from goeswith.models.ranking.gram import gram_rows, solve, solve_memory, user_weights
 from goeswith.models.ranking.histories import with_guests
 
 _OPERATIONS_PER_ADDITION = 40
 _WAYS_OUT = "Solve it in parts with EASE(block=2048), drop rare items, or use RP3beta."
 
 
-class EASE(RankingModel):
+class EASE(DivisibleModel):
     """One weight for each pair of items, in closed form. A score is the sum of the weights from a history's items.
 
     Fitting takes ``4 * items ** 2`` bytes and ``items ** 3`` operations, unless ``block`` is given.
@@ -95,25 +91,26 @@ class EASE(RankingModel):
         if self.block is not None and blocked:
             self.weights = blocks.blocked_weights(histories, weights, self.block, self._solve)
         else:
-            self.weights = self._solve(gram_matrix(histories, weights, "Counting pairs"))
+            self.weights = self._solve(gram_rows(histories, weights, np.arange(n_items), "Counting pairs"))
 
-    def fit_gram(self, gram: np.ndarray, items: Ids, n_histories: int) -> Self:
-        """Fit from the co-occurrence counts of ``items`` in ``n_histories``, such as a cluster has summed.
+    def part_size(self, n_items: int) -> int:
+        return 4 * n_items
 
-        Only the lower triangle of ``gram`` is read, and a C-ordered float32 array becomes the weights, in place. The
-        model completes baskets, and knows no user.
-        """
-        if gram.shape != (len(items), len(items)):
-            raise InputError(f"The Gram matrix of {len(items):,} items cannot have the shape {gram.shape}.")
-        if self.user_damping or self.block:
-            raise InputError("user_damping and block need the histories themselves. Call fit, or leave them out.")
-        with self._fitting():
-            self.items, self.users, self.names = items, Ids(pl.Series("user", [], pl.String)), None
-            self.popularity = (gram.diagonal() / n_histories).astype(np.float32)
-            self.histories = Sparse.from_entries(*np.empty((3, 0), np.int32), (0, len(items)))
-            self._set_penalty(n_histories, float(gram.trace(dtype=float)))
-            self.weights = self._solve(np.require(gram, np.float32, "CW"))
-        return self
+    def part(self, histories: Sparse, totals: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """The rows of ``items`` in the Gram matrix, before `user_weights` are scaled."""
+        return gram_rows(histories, user_weights(histories.row_sizes(), self.user_damping, scaled=False), items)
+
+    def learn_parts(self, parts: Iterable[Part], totals: np.ndarray, n_histories: int) -> None:
+        n_items, n_entries = len(totals), float(totals.sum())
+        if self.block is not None and n_items > self.block:
+            raise InputError("EASE with block= trains on one machine only. Leave block out, or use RP3beta.")
+        require(solve_memory(n_items), f"EASE on {n_items:,} items", "Drop rare items, or use RP3beta.")
+        gram = np.empty((n_items, n_items), np.float32)
+        for items, rows in parts:
+            gram[items] = rows
+        gram *= np.float32(n_entries / gram.trace(dtype=float))
+        self._set_penalty(n_histories, n_entries)
+        self.weights = self._solve(gram)
 
     def scores(self, histories: Sparse, users: np.ndarray) -> np.ndarray:
         if isinstance(self.weights, Sparse):
@@ -141,30 +138,6 @@ class EASE(RankingModel):
 
     def _solve(self, gram: np.ndarray) -> np.ndarray:
         return solve(gram, self.penalty, self.dropout, self.item_damping, "Fitting EASE")
-
-    @classmethod
-    def fit_each(cls, models: Iterable["EASE"], data: Dataset) -> Iterator["EASE"]:
-        """Fit the models one by one. Neighbours with the same ``user_damping`` share one count of the pairs.
-
-        That count is held beside the weights, so this takes twice the memory of `fit`.
-        """
-        shared = Popular().fit(data)
-        histories = with_guests(shared.histories, data)
-        damping, gram = None, np.empty(0)
-        for model in models:
-            if model.block is not None:
-                yield model.fit(data)
-                continue
-            matrices = 1 if damping is not None else 2
-            require(matrices * model.cost(histories).memory, f"EASE on {data.n_items:,} items", _WAYS_OUT)
-            if damping != model.user_damping:
-                damping = model.user_damping
-                gram = gram_matrix(histories, user_weights(histories.row_sizes(), damping), "Counting pairs")
-            with model._fitting():
-                vars(model).update(shared.state)
-                model._set_penalty(histories.n_rows, len(histories.columns))
-                model.weights = model._solve(gram.copy())
-            yield model
 
 
 @kernel

@@ -1,9 +1,10 @@
 """The two steps of `EASE`: from histories to a Gram matrix, and from that to weights.
 
-They stand alone so that a Gram matrix can be summed elsewhere, or be solved with several penalties.
+They stand alone so that a Gram matrix can be summed elsewhere.
 """
 
 import numpy as np
+from numba import int64
 
 from goeswith.core.errors import InputError
 from goeswith.core.jit import kernel
@@ -15,20 +16,24 @@ from goeswith.models.ranking.inverse import BAND, invert
 _TILE = 32
 
 
-def user_weights(sizes: np.ndarray, damping: float) -> np.ndarray:
+def user_weights(sizes: np.ndarray, damping: float, scaled: bool = True) -> np.ndarray:
     """What each history counts for: its size to the power of ``-damping``, scaled so that the mean entry counts 1."""
     weights = np.maximum(sizes, 1.0) ** -damping
-    return (weights * sizes.sum() / max((weights * sizes).sum(), 1e-30)).astype(np.float32)
+    return (weights * sizes.sum() / max((weights * sizes).sum(), 1e-30) if scaled else weights).astype(np.float32)
 
 
-def gram_matrix(histories: Sparse, weights: np.ndarray, label: str | None = None) -> np.ndarray:
-    """The lower triangle of items by items: the total ``weights`` of the histories that hold both items.
+def gram_rows(histories: Sparse, weights: np.ndarray, items: np.ndarray, label: str | None = None) -> np.ndarray:
+    """Rows of the lower triangle of items by items: the total ``weights`` of the histories that hold both items.
 
     The columns of each history must ascend. Its values are not read.
     """
     holders = histories.transposed()
-    gram = np.zeros((histories.n_columns, histories.n_columns), np.float32)
-    for_rows(lambda start, stop: _count(histories, holders, weights, start, stop, gram), len(gram), label, size=64)
+    gram = np.zeros((len(items), histories.n_columns), np.float32)
+
+    def work(start: int, stop: int) -> None:
+        _count(histories, holders, weights, items[start:stop], gram[start:stop])
+
+    for_rows(work, len(gram), label, size=64)
     return gram
 
 
@@ -62,9 +67,9 @@ def solve(
 
 
 @kernel
-def _count(histories: Sparse, holders: Sparse, weights: np.ndarray, start: int, stop: int, gram: np.ndarray) -> None:
-    for item in range(start, stop):
-        sums = gram[item]
+def _count(histories: Sparse, holders: Sparse, weights: np.ndarray, items: np.ndarray, gram: np.ndarray) -> None:
+    for row, item in enumerate(items):
+        sums = gram[row]
         for holder in range(np.uint64(holders.offsets[item]), np.uint64(holders.offsets[item + 1])):
             user = np.uint32(holders.columns[holder])
             weight = weights[user]
@@ -81,7 +86,7 @@ def _mirror_and_scale(matrix: np.ndarray, start: int, stop: int, by_row: np.ndar
     for first_row in range(start, stop, _TILE):
         last_row = min(first_row + _TILE, stop)
         for column in range(np.uint64(last_row)):
-            for row in range(np.uint64(max(first_row, np.int64(column) + 1)), np.uint64(last_row)):
+            for row in range(np.uint64(max(first_row, int64(column) + 1)), np.uint64(last_row)):
                 value = matrix[row, column]
                 matrix[row, column] = value * by_row[row] * by_column[column]
                 matrix[column, row] = value * by_row[column] * by_column[row]

@@ -20,7 +20,7 @@ RECOMMEND, REPEATS, COMPLETE = TASKS = ("recommend", "repeats", "complete")
 _FEWEST_USERS, _MOST_USERS = 30, 6_000
 _HELD_OUT = 0.2
 # What each fold holds out. The second cut in time looks further ahead, where a passing trend counts for less.
-_FOLDS = {"time": [_HELD_OUT, 2 * _HELD_OUT], "last": [1], "per_user": [_HELD_OUT] * 3}
+_FOLDS: dict[str, list[float]] = {"time": [_HELD_OUT, 2 * _HELD_OUT], "last": [1], "per_user": [_HELD_OUT] * 3}
 
 
 class Quiz(NamedTuple):

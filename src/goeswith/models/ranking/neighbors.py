@@ -1,9 +1,10 @@
 """Models that keep a few neighbours of each item, and score a history by summing the weights of its neighbours.
 
 Each fits in three steps: a weight for each user, the weighted counts of the users who have both of two items, and a
-similarity made from those counts. Counts from elsewhere enter at the last step, through `RankingModel.fit_counts`.
+similarity made from those counts.
 """
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,15 +19,14 @@ from goeswith.counts.product import (
     accumulate,
     collect,
     dense_product,
-    diagonal,
     for_rows,
     shortlist,
     top_product,
     workspace,
 )
 from goeswith.data.dataset import Dataset
-from goeswith.models.ranking.base import RankingModel
 from goeswith.models.ranking.cost import Cost
+from goeswith.models.ranking.divisible import DivisibleModel, Part
 from goeswith.models.ranking.histories import between, check_days, purchases, with_guests
 
 _BM25_SATURATION, _BM25_LENGTH_SHARE = 1.2, 0.75
@@ -47,7 +47,7 @@ class Divisor(NamedTuple):
     union: bool = False
 
 
-class NeighborModel(RankingModel):
+class NeighborModel(DivisibleModel):
     """What `ItemKNN` and `RP3beta` share. Each supplies `row_weights` and `divisor`."""
 
     k: int
@@ -75,15 +75,36 @@ class NeighborModel(RankingModel):
 
     def learn(self, data: Dataset) -> None:
         rows = with_guests(self.histories, data)
-        holders = rows.transposed()
-        weights = self.row_weights(rows.row_sizes(), data.n_items).astype(np.float32)
-        ones = rows._replace(values=np.empty(0, np.float32))
-        self._learn_product(holders._replace(values=weights[holders.columns]), ones, holders.row_sizes())
+        self._require_memory(data.n_items)
+        self.keep(self.part(rows, rows.column_sizes(), np.arange(data.n_items)).to_sparse(data.n_items))
         if self.half_life is not None:
             self.histories = purchases(data, self.half_life)
 
-    def learn_counts(self, counts: Sparse, totals: np.ndarray) -> None:
-        self._learn_product(diagonal(np.ones(len(totals))), counts, totals)
+    def part_size(self, n_items: int) -> int:
+        return 8 * min(self.k, n_items)
+
+    def part(self, histories: Sparse, totals: np.ndarray, items: np.ndarray) -> Top:
+        """The nearest neighbours of each of ``items``."""
+        holders, ones = histories.transposed(), histories._replace(values=np.empty(0, np.float32))
+        weights = self.row_weights(histories.row_sizes(), len(totals)).astype(np.float32)
+        holders = holders._replace(values=weights[holders.columns])
+        own, other, shrinkage, union = self.divisor(totals.astype(np.float64))
+        divisor = Divisor(own.astype(np.float32), other.astype(np.float32), float(shrinkage), union)
+        top = Top.allocate(len(items), min(self.k, len(totals)))
+
+        def work(start: int, stop: int) -> None:
+            best = top.columns[start:stop], top.scores[start:stop]
+            _nearest(holders, ones, items[start:stop], divisor, *workspace(len(totals)), *best)
+
+        for_rows(work, len(items), f"Fitting {type(self).__name__}", _ITEMS_PER_TASK)
+        return top
+
+    def learn_parts(self, parts: Iterable[Part], totals: np.ndarray, n_histories: int) -> None:
+        self._require_memory(len(totals))
+        top = Top.allocate(len(totals), min(self.k, len(totals)))
+        for items, nearest in parts:
+            top.columns[items], top.scores[items] = nearest
+        self.keep(top.to_sparse(len(totals)))
 
     def scores(self, histories: Sparse, users: np.ndarray) -> np.ndarray:
         scores = dense_product(histories, self.weights)
@@ -97,20 +118,10 @@ class NeighborModel(RankingModel):
         into_item = rows.columns == item
         return history.values * np.bincount(rows.entry_rows()[into_item], rows.values[into_item], rows.n_rows)
 
-    def _learn_product(self, left: Sparse, right: Sparse, totals: np.ndarray) -> None:
-        """Keep each item's nearest, given the counts as ``left @ right``."""
-        n_items = len(totals)
+    def _require_memory(self, n_items: int) -> None:
         k = min(self.k, n_items)
         what = f"{type(self).__name__} with {k:,} neighbours for each of {n_items:,} items"
         require(_BYTES_PER_NEIGHBOR * n_items * k, what, "Lower k, or leave out the rarest items.")
-        own, other, shrinkage, union = self.divisor(totals.astype(np.float64))
-        own, other, top = own.astype(np.float32), other.astype(np.float32), Top.allocate(n_items, k)
-
-        def work(start: int, stop: int) -> None:
-            _nearest(left, right, start, stop, own, other, np.float32(shrinkage), union, *workspace(n_items), *top)
-
-        for_rows(work, n_items, f"Fitting {type(self).__name__}", _ITEMS_PER_TASK)
-        self.keep(top.to_sparse(n_items))
 
 
 class ItemKNN(NeighborModel):
@@ -192,20 +203,17 @@ class RP3beta(NeighborModel):
 def _nearest(
     left: Sparse,
     right: Sparse,
-    start: int,
-    stop: int,
-    own: np.ndarray,
-    other: np.ndarray,
-    shrinkage: float,
-    union: bool,
+    items: np.ndarray,
+    divisor: Divisor,
     sums: np.ndarray,
     columns: np.ndarray,
     values: np.ndarray,
     best_columns: np.ndarray,
     best_scores: np.ndarray,
 ) -> None:
-    """For each item from ``start`` to ``stop``: count its partners, divide as `Divisor` says, and keep the best."""
-    for item in range(start, stop):
+    """For each of ``items``: count its partners, divide as `Divisor` says, and keep the best."""
+    own, other, shrinkage, union = divisor.own, divisor.other, np.float32(divisor.shrinkage), divisor.union
+    for row, item in enumerate(items):
         work = accumulate(left, item, right, sums)
         sums[item] = 0
         count = collect(left, item, right, work, sums, columns, values)
@@ -213,4 +221,4 @@ def _nearest(
         for place in range(np.uint64(count)):
             theirs, together = other[np.uint32(columns[place])], values[place]
             values[place] = together / ((mine + theirs - together if union else mine * theirs) + shrinkage)
-        shortlist(columns, values, count, 0.0, best_columns[item], best_scores[item])
+        shortlist(columns, values, count, 0.0, best_columns[row], best_scores[row])

@@ -9,6 +9,7 @@ import polars as pl
 
 from goeswith.core.charts import BLUE, GREY, ORANGE, styled
 from goeswith.core.errors import InputError, check_choice, check_count, check_number
+from goeswith.core.fork import fork_safe
 from goeswith.core.memory import require
 from goeswith.core.progress import progress
 from goeswith.core.sparse import Sparse
@@ -126,6 +127,7 @@ class RBM(RankingModel):
             }
         )
 
+    @fork_safe
     def plot(self) -> Any:
         """An Altair chart of ``history``. A line marks the kept epoch, if training went past it."""
         import altair as alt
@@ -148,7 +150,7 @@ class RBM(RankingModel):
     def cost(self, histories: Sparse) -> Cost:
         """The memory and work of a fit on these histories."""
         n_items, width, batch = histories.n_columns, whole_lines(self.hidden), min(self.batch_size, histories.n_rows)
-        dreamt = batch * min(n_items, len(histories.columns) / histories.n_rows / FLOOR)
+        dreamt = batch * min(float(n_items), len(histories.columns) / histories.n_rows / FLOOR)
         scratch = 8 * LINE * n_items * thread_count() + 32 * dreamt + 12 * batch * width
         memory = 5 * 4.0 * n_items * width + 32 * len(histories.columns) + scratch
         return Cost(memory, 3.0 * self._epochs(histories.n_rows) * histories.n_rows * n_items * (width + 32))

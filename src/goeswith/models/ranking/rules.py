@@ -115,11 +115,12 @@ class RuleRecommender(RankingModel):
     def _longer_rules(self, data: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         # Every subset of a basket is an itemset that occurs once, and says nothing that its pairs do not.
         found = rules(data, min_count=max(2, self.min_count), max_size=self.max_size, top=self.top)
-        found = found.filter(pl.col("antecedent").list.len() > 1)
         offsets, codes = list_codes(self.items, found["antecedent"])
-        places = offsets[:-1, None] + np.arange(np.diff(offsets).max(initial=1))
-        counts = found.select("count", "antecedent_count", "consequent_count").to_numpy().T
-        return codes[np.minimum(places, offsets[1:, None] - 1)], list_codes(self.items, found["consequent"])[1], counts
+        longer = np.diff(offsets) > 1
+        starts, stops = offsets[:-1][longer, None], offsets[1:][longer, None]
+        places = np.minimum(starts + np.arange((stops - starts).max(initial=1)), stops - 1)
+        counts = np.array([found[name].to_numpy() for name in ("count", "antecedent_count", "consequent_count")])
+        return codes[places], list_codes(self.items, found["consequent"])[1][longer], counts[:, longer]
 
     def _frame(self, chosen: np.ndarray) -> pl.DataFrame:
         antecedents, stored = self.antecedents[chosen], stored_ids(self.items)
