@@ -6,6 +6,8 @@ it runs.
 
 import lazy_loader
 
+import goeswith.core.fork  # noqa: F401  It must be there before a fork, to notice one.
+
 __version__ = "0.1.0"
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -11,6 +11,7 @@ from .counts.export import write_graphml as write_graphml
 from .counts.heatmap import dependence_heatmap as dependence_heatmap
 from .counts.pairs import pairs as pairs
 from .data import datasets as datasets
+from .data.corpus import read_corpus as read_corpus
 from .data.dataset import Dataset as Dataset
 from .data.links import read_links as read_links
 from .data.reading import read as read
@@ -18,6 +19,7 @@ from .data.splits import folds as folds
 from .data.splits import split as split
 from .data.writing import write as write
 from .evaluation.compare import evaluate as evaluate
+from .evaluation.tagging import evaluate_taggers as evaluate_taggers
 from .mining.discovery import discover as discover
 from .mining.itemsets import itemsets as itemsets
 from .mining.plots import plot_rules as plot_rules
@@ -42,6 +44,7 @@ from .models.rating.bayesian import BayesianMF as BayesianMF
 from .models.rating.knn import RatingKNN as RatingKNN
 from .models.rating.rbm import RatingRBM as RatingRBM
 from .models.tagging.learned import LinkTagger as LinkTagger
+from .models.tagging.neighbor import CommonTagger as CommonTagger
 from .models.tagging.neighbor import NeighborTagger as NeighborTagger
 from .models.tagging.sweep import threshold_sweep as threshold_sweep
 from .reporting.page import report as report

@@ -1,15 +1,14 @@
 """Keeping calls alive in a forked process.
 
 Polars starts its worker threads once. A forked child has none of them, so whatever Polars would spread over threads,
-such as a sort or a join, waits forever. Mining and models need no such step. Calls that do are marked `fork_safe`.
+such as a sort or a join, waits forever. Mining and recommenders need no such step. Calls that do are `fork_safe`.
 """
 
 import os
-import pickle
-import subprocess
 import sys
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from goeswith.core.errors import GoeswithError
@@ -17,7 +16,7 @@ from goeswith.core.errors import GoeswithError
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
-_SERVE = "import sys; sys.path[:0] = sys.argv[1:]; from goeswith.core.fork import serve; serve()"
+_ANSWER = "import sys; sys.path[:0] = sys.argv[2:]; from goeswith.core.fork import answer; answer(sys.argv[1])"
 _polars_is_stranded = False
 
 
@@ -31,30 +30,38 @@ def fork_safe(function: Callable[Parameters, Result]) -> Callable[Parameters, Re
 
     @wraps(function)
     def call(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
-        if not stranded():
-            return function(*arguments, **keywords)
-        request = pickle.dumps((call, arguments, keywords))
-        answer = subprocess.run([sys.executable, "-c", _SERVE, *sys.path], input=request, stdout=subprocess.PIPE)
-        if answer.returncode:
-            raise GoeswithError(f"The process that ran {function.__name__} for this forked one failed.")
-        result, error = pickle.loads(answer.stdout)
-        if error is not None:
-            raise error
-        return result
+        return _elsewhere(call, arguments, keywords) if stranded() else function(*arguments, **keywords)
 
     return call
 
 
-def serve() -> None:
-    """Answer one call of a `fork_safe` function, on the standard streams."""
-    answers, sys.stdout = sys.stdout.buffer, sys.stderr
-    function, arguments, keywords = pickle.load(sys.stdin.buffer)
-    answer: tuple[Any, Exception | None]
+def answer(letter: str) -> None:
+    """Replace the call in the file ``letter`` by its result and its error."""
+    import pickle
+
+    function, arguments, keywords = pickle.loads(Path(letter).read_bytes())
+    outcome: tuple[Any, Exception | None]
     try:
-        answer = function(*arguments, **keywords), None
+        outcome = function(*arguments, **keywords), None
     except Exception as error:
-        answer = None, error
-    pickle.dump(answer, answers)
+        outcome = None, error
+    Path(letter).write_bytes(pickle.dumps(outcome))
+
+
+def _elsewhere(function: Callable[..., Result], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Result:
+    import pickle
+    import subprocess
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as folder:
+        letter = Path(folder, "call")
+        letter.write_bytes(pickle.dumps((function, arguments, keywords)))
+        if status := subprocess.run([sys.executable, "-c", _ANSWER, letter, *sys.path]).returncode:
+            raise GoeswithError(f"After a fork, {function.__name__} ended with status {status}. Call it before.")
+        result, error = pickle.loads(letter.read_bytes())
+    if error is not None:
+        raise error
+    return result
 
 
 def _after_fork() -> None:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from goeswith.core.errors import check_count
+from goeswith.core.fork import fork_safe
 from goeswith.core.memory import require
 from goeswith.core.sparse import group
 from goeswith.data.corpus import Corpus, dated
@@ -35,6 +36,7 @@ _OPENINGS = ("A study of", "Notes on", "A review of", "New findings on", "Measur
 _FIRST_DAY, _DAYS = dt.date(2000, 1, 1), 25 * 365
 
 
+@fork_safe
 def citations(documents: int = 2000, seed: int = 0, references: int = 10) -> Corpus:
     """Invented papers with subject terms, dates, titles and about so many ``references`` each.
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from goeswith.core.errors import InputError
+from goeswith.core.fork import fork_safe
 from goeswith.data.by_document import article_files, entries_of, flattened, ids_of
 from goeswith.data.dataset import Dataset, Origin
 from goeswith.data.ids import UNKNOWN
@@ -50,7 +51,7 @@ class Corpus:
     @property
     def texts(self) -> pl.DataFrame:
         """``doc`` and ``text``, for each document that has one."""
-        return self.documents.select("doc", "text").drop_nulls()
+        return _with_text(self.documents)
 
     @property
     def notes(self) -> dict[str, int]:
@@ -58,6 +59,7 @@ class Corpus:
         return {**self.origin.notes, **self.tags.notes, **self.links.notes}
 
 
+@fork_safe
 def read_corpus(
     articles: Any = None, *, tags: Any = None, links: Any = None, texts: Any = None, directed: bool = True
 ) -> Corpus:
@@ -159,6 +161,7 @@ def read_documents(source: Any, with_dates: bool = False) -> pl.DataFrame:
     return frame.with_columns(pl.col("text").replace("", None))
 
 
+@fork_safe
 def as_scores(scores: Any) -> pl.DataFrame:
     """``doc``, ``tag`` and a finite float64 ``score``, from a table, or from ``{tag: score}`` for each document."""
     names = ("doc", "tag", "score")
@@ -184,6 +187,11 @@ def as_scores(scores: Any) -> pl.DataFrame:
         found = listed([docs[row], tags[row], given[row]])
         raise InputError(f"Score {row + 1:,} is {found}. Each needs a document, a tag and a finite number.")
     return frame
+
+
+@fork_safe
+def _with_text(documents: pl.DataFrame) -> pl.DataFrame:
+    return documents.select("doc", "text").drop_nulls()
 
 
 def _is_heading(cell: str) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from goeswith.core.errors import InputError
+from goeswith.core.fork import fork_safe
 from goeswith.core.jit import kernel
 from goeswith.core.sparse import Sparse, group, offsets_of, tally
 from goeswith.data.ids import UNKNOWN, Ids
@@ -121,7 +122,8 @@ class Dataset:
     def item_names(self) -> pl.Series:
         """What to call each item in front of a person: its name, or else its id as text."""
         ids = self.ids("item").labels.cast(pl.String)
-        return (self._details["name"].fill_null(ids) if self.has("name") else ids).alias("name")
+        names = self._details.get("name", ids)
+        return names.zip_with(names.is_not_null(), ids).alias("name")  # unlike fill_null, this works after a fork
 
     def matrix(self, by: Literal["basket", "user"] = "basket", values: str | None = None) -> Sparse:
         """Baskets or users by items, with ascending columns. Guests have no row among the users.
@@ -149,6 +151,7 @@ class Dataset:
         offsets, order = group(baskets, self.n_baskets)
         return offsets, items[order]
 
+    @fork_safe
     def where(self, condition: pl.Expr) -> "Dataset":
         """The rows that meet a Polars condition on the columns of `rows`, such as ``pl.col("rating") > 3``."""
         if not isinstance(condition, pl.Expr):

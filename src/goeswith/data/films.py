@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from goeswith.core.errors import check_count
+from goeswith.core.fork import fork_safe
 from goeswith.data.dataset import Dataset
 from goeswith.data.reading import read
 
@@ -27,6 +28,7 @@ _FIRST_DAY = np.datetime64("2024-01-01", "s")
 _SECONDS_A_YEAR = 365 * 86_400
 
 
+@fork_safe
 def films(users: int = 600, seed: int = 0) -> Dataset:
     """Invented ratings of 300 invented films, from 1 to 5 stars, with titles, genres and times.
 

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from goeswith.core.fork import stranded
+
 UNKNOWN = -1
 # Up to this many ids, a dictionary finds them sooner than Polars can start a join.
 _FEW = 2_000
@@ -32,7 +34,9 @@ class Ids:
         """The ids in ``values``, and each value's code. A null has the code `UNKNOWN`."""
         if isinstance(values.dtype, pl.Enum | pl.Categorical):
             values = values.cast(pl.String)
-        ids = cls(values.drop_nulls().unique().sort(multithreaded=False))
+        known = values.drop_nulls()
+        distinct = pl.Series(values.name, list(set(known)), values.dtype) if stranded() else known.unique()
+        ids = cls(distinct.sort(multithreaded=False))
         return ids, ids.codes(values)
 
     def code(self, value: object) -> int:
@@ -43,7 +47,7 @@ class Ids:
         """The code of each id, or `UNKNOWN`, as int32."""
         if isinstance(values, np.ndarray) and values.dtype != object:
             values = pl.Series(values)
-        if not isinstance(values, pl.Series) or max(len(values), len(self)) <= _FEW:
+        if not isinstance(values, pl.Series) or max(len(values), len(self)) <= _FEW or stranded():
             return np.array([self.code(value) for value in values], np.int32)
         labels = self.labels
         if values.dtype != labels.dtype:

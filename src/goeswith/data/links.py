@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from goeswith.core.errors import InputError
+from goeswith.core.fork import fork_safe
 from goeswith.core.memory import require
 from goeswith.core.sparse import Sparse, offsets_of, tally
 from goeswith.data.by_document import article_files, entries_of, flattened
@@ -98,6 +99,7 @@ class Links:
         return cls(ids, matrix, directed, origin)
 
 
+@fork_safe
 def read_links(
     source: Any,
     directed: bool = True,

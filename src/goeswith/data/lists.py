@@ -26,7 +26,7 @@ _clear_error = ExternalFunction("PyErr_Clear", void())
 
 def from_lists(source: Iterable[Iterable[Any]]) -> Dataset:
     """Read an iterable of baskets, each an iterable of items. A basket's id is its position."""
-    baskets = list(source)
+    baskets: list[Any] = list(source)
     if set(map(type, baskets)) - {list}:
         baskets = [_as_list(basket, position) for position, basket in enumerate(baskets)]
     sizes = np.fromiter(map(len, baskets), np.int64, len(baskets))

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from goeswith.core.errors import check_count
+from goeswith.core.fork import fork_safe
 from goeswith.core.memory import require
 from goeswith.data.dataset import Dataset, Origin
 from goeswith.data.ids import UNKNOWN, Ids
@@ -60,6 +61,7 @@ _FIRST_DAY, _DAYS, _OPENS, _CLOSES = np.datetime64("2025-01-01", "s"), 365, 8 * 
 _BYTES_PER_ORDER = 600
 
 
+@fork_safe
 def shop(baskets: int = 20_000, seed: int = 0) -> Dataset:
     """A year of ``baskets`` invented orders, the same for the same ``seed``.
 

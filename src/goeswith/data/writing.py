@@ -8,6 +8,7 @@ import polars as pl
 
 from goeswith.core.errors import InputError, LimitError
 from goeswith.core.files import PathLike, check_output, replacing
+from goeswith.core.fork import fork_safe
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
 # A spreadsheet keeps 15 digits of a number.
@@ -16,6 +17,7 @@ _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _PLAIN_NUMBER = r"^[+-]?\d+(\.\d+)?$"
 
 
+@fork_safe
 def write(frame: pl.DataFrame, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """Write a table in the format that the file's ending names: .csv, .tsv, .parquet, .json, .jsonl or .xlsx.
 

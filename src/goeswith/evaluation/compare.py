@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from goeswith.core.errors import InputError, check_choice, check_count, check_flag
+from goeswith.core.fork import fork_safe
 from goeswith.core.progress import note
 from goeswith.data.dataset import Dataset
 from goeswith.data.reading import as_dataset
@@ -23,6 +24,7 @@ from goeswith.models.rating.baselines import Biases, RandomRating
 _SCHEMA = {"model": pl.String, "metric": pl.String, "value": pl.Float64, "low": pl.Float64, "high": pl.Float64}
 
 
+@fork_safe
 def evaluate(
     models: Any,
     train: Any,

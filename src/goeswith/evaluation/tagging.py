@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from goeswith.core.errors import InputError, check_choice, check_count
+from goeswith.core.fork import fork_safe
 from goeswith.core.progress import note
 from goeswith.data.by_document import ids_of
 from goeswith.data.corpus import as_tags, as_texts
@@ -44,6 +45,7 @@ class TaggerEvaluation:
         return plot_curves(self.sweeps)
 
 
+@fork_safe
 def evaluate_taggers(
     tags: Any,
     links: Any,

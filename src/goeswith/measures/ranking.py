@@ -62,7 +62,7 @@ def list_metrics(lists: np.ndarray, truth: Sparse, k: int | None = None) -> dict
     Precision divides by k, even for a shorter list. Recall divides by all that there was to find. NDCG (Järvelin and
     Kekäläinen 2002, with binary gains) and MAP compare with an ideal list of min(k, what there was to find) hits.
     """
-    lists = np.require(lists, np.int32, "CW")
+    lists = np.require(lists, np.int32, ["C", "W"])
     if len(lists) != truth.n_rows:
         raise ValueError(f"There are {len(lists)} lists for {truth.n_rows} users.")
     k = lists.shape[1] if k is None else k

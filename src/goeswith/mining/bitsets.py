@@ -10,6 +10,7 @@ followed by the blockers. A member is extended by those before it, and blocked b
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 
 from goeswith.core.bits import popcount
 from goeswith.core.jit import inline, lean_kernel
@@ -69,7 +70,7 @@ def plan_words(weights: np.ndarray, planes: np.ndarray) -> tuple[int, int]:
         best_plane, best_words = (plane if words < best_words else best_plane), min(words, best_words)
         n_bits = 0
         for weight in weights:
-            n_bits += (np.int64(weight) >> plane) & 1
+            n_bits += (int64(weight) >> plane) & 1
         words_below += (n_bits + 63) // 64
         remaining = (remaining - n_bits) // 2
         plane += 1
@@ -93,7 +94,7 @@ def search_bitsets(
     for plane in range(top_plane + 1):
         space.shifts[space.planes[plane] // 64 : words] = plane
     for row in range(len(projection.weights)):
-        weight, plane = np.int64(projection.weights[row]), 0
+        weight, plane = int64(projection.weights[row]), 0
         while weight:
             for _ in range(weight if plane == top_plane else weight & 1):
                 _set_bits(space, projection, row, space.planes[plane], words)
@@ -102,7 +103,7 @@ def search_bitsets(
             plane += 1
     for item in range(n_members):
         _insert(space, 0 if item < n_free else item, item, projection.counts[item], projection.codes[item], words)
-    _grow(state, space, np.int64(0), n_free, n_members, words, n_base, n_perfect)
+    _grow(state, space, int64(0), n_free, n_members, words, n_base, n_perfect)
 
 
 @lean_kernel
@@ -153,7 +154,7 @@ def _record_if_whole(
     If so, that is the only itemset of this branch that can be maximal, and it is unless a blocker extends it.
     """
     members, min_count = space.members, state.ledger[MIN_COUNT]
-    count, start = np.int64(members[chosen, COUNT]), np.int64(members[chosen, START])
+    count, start = int64(members[chosen, COUNT]), int64(members[chosen, START])
     for member in range(child_end - 1, end - 1, -1):
         count = _intersect(space, start, members[member, START], child_end * words, words)
         if count < min_count:
@@ -188,7 +189,7 @@ def _intersect(space: Bitsets, left: int, right: int, target: int, words: int) -
     for word in range(np.uint64(words)):
         shared = bits[np.uint64(left) + word] & bits[np.uint64(right) + word]
         bits[np.uint64(target) + word] = shared
-        count += popcount(shared) << np.int64(space.shifts[word])
+        count += popcount(shared) << int64(space.shifts[word])
     return count
 
 

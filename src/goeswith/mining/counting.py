@@ -40,7 +40,7 @@ class Counter:
         group_offsets, order = group(rarest, n_items + 1)
         pieces = [
             (item, first, min(first + _TASK_ITEMSETS, group_offsets[item + 1]), basket)
-            for item in np.flatnonzero(np.diff(group_offsets[:-1]))
+            for item in np.flatnonzero(np.diff(group_offsets[:-1])).tolist()
             for first in range(group_offsets[item], group_offsets[item + 1], _TASK_ITEMSETS)
             for basket in range(0, self.item_counts[item], _TASK_BASKETS)
         ]

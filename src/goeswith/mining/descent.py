@@ -6,6 +6,7 @@ Each step down projects the rows again. As soon as intersecting bitsets would be
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 
 from goeswith.core.bits import trailing_zeros
 from goeswith.core.jit import inline, lean_kernel
@@ -45,7 +46,7 @@ def search_items(
 ) -> None:
     """Find the itemsets whose highest-numbered item is one of ``items``. Projections are stacked in ``room``."""
     for item in items:
-        _descend(state, counters, space, projection, np.int64(item), room, np.int64(0), np.int64(0))
+        _descend(state, counters, space, projection, int64(item), room, int64(0), int64(0))
         state.ledger[DONE] += 1
 
 
@@ -99,7 +100,7 @@ def _descend(
         return
     index_holders(child)
     for extension in range(n_free):
-        _descend(state, counters, space, child, np.int64(extension), room, n_base, n_perfect)
+        _descend(state, counters, space, child, int64(extension), room, n_base, n_perfect)
 
 
 @inline
@@ -178,6 +179,6 @@ def _bitsets_pay(projection: Projection, words: int, available_words: int) -> bo
         return False
     by_rows = 200 * n_items
     for row in range(len(projection.weights)):
-        size = np.int64(projection.offsets[row + 1]) - np.int64(projection.offsets[row])
+        size = int64(projection.offsets[row + 1]) - int64(projection.offsets[row])
         by_rows += size * (60 + 3 * size)
     return n_items * n_items * (words + 4) // 2 <= by_rows

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 
 from goeswith.core.jit import inline, lean_kernel
 from goeswith.core.sparse import offsets_of
@@ -74,7 +75,7 @@ class Expansion:
 def _measure(records: np.ndarray, max_sizes: np.ndarray, sizes: np.ndarray) -> None:
     start = 0
     while start < len(records):
-        count, n_base, n_optional = records[start], np.int64(records[start + 1]), np.int64(records[start + 2])
+        count, n_base, n_optional = records[start], int64(records[start + 1]), int64(records[start + 2])
         rows, values = family_size(n_base, n_optional, max_sizes[count])
         sizes[count, 0] += rows
         sizes[count, 1] += values
@@ -98,7 +99,7 @@ def _write(
     """
     start = 0
     while start < len(records):
-        count, n_base, n_optional = records[start], np.int64(records[start + 1]), np.int64(records[start + 2])
+        count, n_base, n_optional = records[start], int64(records[start + 1]), int64(records[start + 2])
         base_start, start = start + HEADER, start + HEADER + n_base + n_optional
         if n_base > max_sizes[count]:
             continue

@@ -9,6 +9,7 @@ import polars as pl
 
 from goeswith.core.charts import BLUE, GREY, INK, ORANGE, styled
 from goeswith.core.errors import InputError, LimitError, check_choice, check_count
+from goeswith.core.fork import fork_safe
 from goeswith.data.dataset import Dataset
 from goeswith.data.ids import UNKNOWN
 from goeswith.data.reading import as_dataset
@@ -23,6 +24,7 @@ _NETWORK_WIDTH, _ARROW_GAP = 940, 13
 Row = dict[str, Any]
 
 
+@fork_safe
 def plot_rules(rules: Any, kind: str = "scatter", *, data: Any = None, top: int | None = None) -> Any:
     """Draw the result of `rules` or `discover` as an Altair chart. ``data`` supplies names for the items.
 

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from goeswith.core.errors import InputError
+from goeswith.core.fork import fork_safe
 from goeswith.core.sparse import group
 from goeswith.data.reading import as_dataset
 from goeswith.mining.rule_query import RuleQuery, Sides
@@ -13,6 +14,7 @@ from goeswith.mining.rules import find_rules, rule_frame
 from goeswith.mining.validation import recount
 
 
+@fork_safe
 def rules_by_segment(data: Any, **arguments: Any) -> pl.DataFrame:
     """Find rules in each segment, and count every one of them in every segment, to compare.
 

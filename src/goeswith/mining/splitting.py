@@ -7,6 +7,7 @@ from math import comb
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 
 from goeswith.core import memory
 from goeswith.core.bits import trailing_zeros
@@ -157,7 +158,7 @@ def _widen(itemsets: Itemsets, may_follow: np.ndarray, splits: Splits, wider: Sp
     """Move, in every way, one item that is later than all of the consequent over to it. Returns how many ways."""
     size = np.uint64(0)
     for split in range(len(splits.rows)):
-        row, left, right = splits.rows[split], np.int64(splits.left[split]), np.int64(splits.right[split])
+        row, left, right = splits.rows[split], int64(splits.left[split]), int64(splits.right[split])
         movable = left if left & (left - 1) else 0
         while movable:
             moved = movable & -movable
@@ -165,7 +166,7 @@ def _widen(itemsets: Itemsets, may_follow: np.ndarray, splits: Splits, wider: Sp
             wider.rows[size], wider.left[size], wider.right[size] = row, left ^ moved, right | moved
             size += np.uint64((moved > right) & may_follow[item])
             movable ^= moved
-    return np.int64(size)
+    return int64(size)
 
 
 @lean_kernel
@@ -182,7 +183,7 @@ def _keep_confident(splits: Splits, counts: np.ndarray, min_confidence: float) -
             left_counts[split],
         )
         size += np.uint64(confident)
-    return np.int64(size)
+    return int64(size)
 
 
 @lean_kernel
@@ -198,7 +199,7 @@ def _pick(
     values: np.ndarray,
 ) -> None:
     for split in range(np.uint64(start), np.uint64(stop)):
-        first, mask = itemsets.offsets[rows[split]], np.int64(masks[split])
+        first, mask = itemsets.offsets[rows[split]], int64(masks[split])
         while mask:
             values[np.uint64(filled)] = labels[itemsets.items[np.uint64(first + trailing_zeros(mask))]]
             filled += 1

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from goeswith.core.errors import InputError
+from goeswith.core.fork import fork_safe
 from goeswith.data.dataset import Dataset
 from goeswith.data.id_lists import list_codes
 from goeswith.data.reading import as_dataset
@@ -44,8 +45,7 @@ def validate(rules: Any, test: Any) -> pl.DataFrame:
     if isinstance(test, Iterable) and iter(test) is test:
         test = list(test)
     if isinstance(test, list | tuple) and test and all(map(_is_fold, test)):
-        parts = [validate(frame, part[-1] if isinstance(part, tuple) else part) for part in test]
-        return pl.concat(part.with_columns(fold=pl.lit(fold, pl.Int64)) for fold, part in enumerate(parts))
+        return _by_fold(frame, [part[-1] if isinstance(part, tuple) else part for part in test])
     test = as_dataset(test)
     columns = validation_columns(recount(frame, test), test.n_baskets)
     return pl.DataFrame({**{column.name: column for column in frame}, **columns})
@@ -104,6 +104,12 @@ def validation_columns(counts: np.ndarray, n_baskets: int) -> dict[str, pl.Serie
     shares = {name: MEASURES[name](both, left, right, n_baskets) for name in ("confidence", "lift")}
     columns = {"count": both, "antecedent_count": left, **shares, "low": low, "high": high}
     return {f"test_{name}": pl.Series(values, nan_to_null=True) for name, values in columns.items()}
+
+
+@fork_safe
+def _by_fold(rules: pl.DataFrame, tests: list[Dataset]) -> pl.DataFrame:
+    parts = (validate(rules, test).with_columns(fold=pl.lit(fold, pl.Int64)) for fold, test in enumerate(tests))
+    return pl.concat(parts, rechunk=True)
 
 
 def _is_fold(part: object) -> bool:

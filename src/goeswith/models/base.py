@@ -20,7 +20,7 @@ class Model:
     """
 
     def __repr__(self) -> str:
-        defaults = _defaults(type(self))
+        defaults = self._defaults()
         changed = (f"{name}={value!r}" for name, value in self.settings.items() if repr(value) != repr(defaults[name]))
         return f"{type(self).__name__}({', '.join(changed)})"
 
@@ -30,18 +30,18 @@ class Model:
     @property
     def settings(self) -> dict[str, Any]:
         """The arguments that the model was made with."""
-        return {name: getattr(self, name) for name in _defaults(type(self))}
+        return {name: getattr(self, name) for name in self._defaults()}
 
     @property
     def state(self) -> dict[str, Any]:
         """What fitting left on the model."""
-        skipped = _not_state(type(self))
+        skipped = self._not_state()
         return {name: value for name, value in vars(self).copy().items() if name not in skipped}
 
     @property
     def fitted(self) -> bool:
         """Whether the model has been fitted."""
-        return not vars(self).keys() <= _not_state(type(self))
+        return not vars(self).keys() <= self._not_state()
 
     def clone(self, **changes: Any) -> Self:
         """An unfitted model with the same settings, but for ``changes``."""
@@ -71,13 +71,13 @@ class Model:
         # A property that was cached part of the way through has seen a half-fitted model.
         self.__dict__ = self.__getstate__()
 
+    @classmethod
+    @cache
+    def _defaults(cls) -> dict[str, Any]:
+        return {name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()}
 
-@cache
-def _defaults(kind: type) -> dict[str, Any]:
-    return {name: parameter.default for name, parameter in inspect.signature(kind).parameters.items()}
-
-
-@cache
-def _not_state(kind: type) -> frozenset[str]:
-    cached = (name for name in dir(kind) if isinstance(getattr(kind, name, None), cached_property))
-    return frozenset((*_defaults(kind), *cached))
+    @classmethod
+    @cache
+    def _not_state(cls) -> frozenset[str]:
+        cached = (name for name in dir(cls) if isinstance(getattr(cls, name, None), cached_property))
+        return frozenset((*cls._defaults(), *cached))

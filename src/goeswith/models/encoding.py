@@ -108,7 +108,8 @@ class Encoder:
             raise InputError(f"Cannot save a {name}: a model file holds only goeswith's own models, and plain data.")
         if isinstance(value, Model):
             return {"model": [name, self._fields(value.settings), self._fields(value.state)]}
-        names = value._fields if isinstance(value, tuple) else [field.name for field in dataclasses.fields(value)]
+        kind: Any = _find(name)
+        names = kind._fields if isinstance(value, tuple) else [field.name for field in dataclasses.fields(kind)]
         return {"record": [name, self._fields({field: getattr(value, field) for field in names})]}
 
     def _fields(self, fields: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import numpy as np
 from goeswith.core.charts import styled
 from goeswith.core.errors import InputError
 from goeswith.core.files import PathLike, check_output, replacing
+from goeswith.core.fork import fork_safe
 from goeswith.core.progress import note
 from goeswith.data.dataset import Dataset
 from goeswith.data.reading import as_dataset
@@ -22,6 +23,7 @@ from goeswith.reporting.wording import Words, counted, day, percent, roughly, sh
 _IN_NETWORK = 30
 
 
+@fork_safe
 def report(data: Any, path: PathLike = "report.html", *, seed: int = 0, min_rating: float | None = None) -> Path:
     """Write what `discover` finds as one HTML page, and return its path.
 

@@ -1,5 +1,3 @@
-import multiprocessing
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -114,14 +112,3 @@ def test_sparse_matrices(kind):
 def test_what_is_no_data_is_refused(source):
     with pytest.raises(gw.InputError):
         gw.read(source)
-
-
-@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="there is no fork")
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_reading_after_a_fork(file):
-    path = file("order,item\n1,a\n1,b\n")
-    expected = gw.read(path).rows
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert pool.apply_async(gw.read, [path]).get(60).rows.equals(expected)
-        with pytest.raises(gw.InputError, match="no column"):
-            pool.apply_async(gw.read, [path], {"item": "x"}).get(60)

@@ -37,7 +37,7 @@ def rows(source, **options):
         "order\titem\n1\tThé vert\n1\ta,b\n2\t007\n",
         "order::item\n1::Thé vert\n1::a,b\n2::007\n",
         ' ORDER , Item \n 1 , Thé vert \n\n1, "a,b" \n  \n\ufefforder,item\n2,007\n',
-        gzip.compress(TEXT.encode()),
+        gzip.compress(TEXT.encode(), mtime=0),
         '{"order": 1, "item": "Thé vert"}\n\n{"item": "a,b", "order": 1, "x": {}}\n{"order": "2", "item": "007"}',
         '[\n {"order": 1, "items": ["Thé vert", "a,b"]},\n {"order": 2, "items": ["007"]}]',
     ],
@@ -88,7 +88,7 @@ def test_other_encodings_are_asked_for(file, encoding, line):
     [
         b"",
         b"\n\n",
-        gzip.compress(TEXT.encode())[:-9],
+        gzip.compress(TEXT.encode(), mtime=0)[:-9],
         b"PK\x03\x04junk",
         b"PAR1\x15junk",
         b"\xd0\xcf\x11\xe0junk",

@@ -10,7 +10,6 @@ from typing import Any, Literal
 
 from goeswith.core.errors import InputError, check_choice, check_count
 from goeswith.data.dataset import ITEM_ROLES, Dataset
-from goeswith.data.reading.forks import with_polars
 
 LAYOUTS = ("rows", "baskets", "onehot", "attributes")
 
@@ -97,9 +96,9 @@ def read(
     format = Format(sep, header, encoding, sheet)
     request = Request(layout, roles, format, items, decimal, time_format, check_count("bins", bins, 2))
     if data is not None:
-        return with_polars(join_catalogue, data, request)
+        return join_catalogue(data, request)
     several = isinstance(source, list | tuple) and all(_is_path(each) or _is_frame(each) for each in source)
-    return with_polars(read_sources, source if several else [source], request)
+    return read_sources(source if several else [source], request)
 
 
 def _read_without_table(source: Any, layout: str, roles: Mapping[str, object]) -> Dataset | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from goeswith.core.errors import InputError
+from goeswith.core.fork import fork_safe
 from goeswith.data.dataset import ITEM_ROLES, Dataset
 from goeswith.data.reading import movielens
 from goeswith.data.reading.baskets import is_dat, read_baskets
@@ -34,6 +35,7 @@ class Request:
     bins: int
 
 
+@fork_safe
 def read_sources(sources: Sequence[Any], request: Request) -> Dataset:
     """Read paths or frames as one `Dataset`."""
     located = [_located(source) for source in sources]
@@ -57,6 +59,7 @@ def read_sources(sources: Sequence[Any], request: Request) -> Dataset:
     return with_catalogue(data, catalogue, details)
 
 
+@fork_safe
 def join_catalogue(data: Dataset, request: Request) -> Dataset:
     """Give the names and categories of ``request.items`` to data that came from no table."""
     if (catalogue := _load_catalogue(request.items, request.format)) is None:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from goeswith.core.errors import InputError, check_count, check_number
+from goeswith.core.fork import fork_safe
 from goeswith.core.progress import note
 from goeswith.core.sparse import offsets_of
 from goeswith.data.dataset import Dataset
@@ -74,6 +75,7 @@ class Discovery:
         return sentences
 
 
+@fork_safe
 def discover(data: Any, top: int = 50, seed: int = 0, *, min_rating: float | None = None) -> pl.DataFrame:
     """The ``top`` rules worth acting on, with no thresholds to guess.
 

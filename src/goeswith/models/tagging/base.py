@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from goeswith.core.errors import InputError, check_count, check_number
+from goeswith.core.fork import fork_safe
 from goeswith.core.memory import require
 from goeswith.core.progress import note
 from goeswith.core.sparse import Sparse
@@ -68,19 +69,9 @@ class Tagger(Model):
         `read_links`, and should include the links of untagged documents. ``texts`` is a table of ``doc`` and ``text``,
         or a mapping from one to the other.
         """
-        tags, links, texts = as_tags(tags), as_links(links), as_texts(texts if self.reads_texts else None)
-        if not len(tags):
-            raise InputError("No document has a tag, so there is nothing to learn from. Give some tagged documents.")
+        learned = self.clone()._learned(tags, links, texts)
         with self._fitting():
-            self.graph = graph = Graph.build(tags, links, texts, check_count("seed", self.seed, 0))
-            docs = tags.ids("basket").labels
-            for name, ids in (("links", links.ids.labels), ("texts", texts["doc"])):
-                if len(ids) and (graph.voter_of[graph.docs.codes(ids)] == UNKNOWN).all():
-                    raise InputError(
-                        f"The {name} name no tagged document: they have ids such as {ids[0]!r}, and the tags have "
-                        f"{docs[0]!r}. Use the same ids in both."
-                    )
-            self.learn()
+            vars(self).update(learned.state)
         return self
 
     @property
@@ -126,6 +117,7 @@ class Tagger(Model):
         least = default if threshold is None else check_number("threshold", threshold)
         return self._answer(docs, links, texts, least, k, check_count("support", support, 0))
 
+    @fork_safe
     def explain(self, doc: Any, tag: Any, links: Any = None, texts: Any = None) -> pl.DataFrame:
         """The documents that vote for ``tag`` on ``doc``: ``because``, and ``contribution``, its share of all votes."""
         _, codes, news = self._documents([doc], links, texts)
@@ -135,6 +127,23 @@ class Tagger(Model):
         _, docs, weights = self._support(supporters, np.zeros(1, np.int64), np.array([code]))
         return pl.DataFrame({"because": self.graph.docs.take(docs), "contribution": weights / supporters.values.sum()})
 
+    @fork_safe
+    def _learned(self, tags: Any, links: Any, texts: Any) -> Self:
+        tags, links, texts = as_tags(tags), as_links(links), as_texts(texts if self.reads_texts else None)
+        if not len(tags):
+            raise InputError("No document has a tag, so there is nothing to learn from. Give some tagged documents.")
+        self.graph = graph = Graph.build(tags, links, texts, check_count("seed", self.seed, 0))
+        docs = tags.ids("basket").labels
+        for name, ids in (("links", links.ids.labels), ("texts", texts["doc"])):
+            if len(ids) and (graph.voter_of[graph.docs.codes(ids)] == UNKNOWN).all():
+                raise InputError(
+                    f"The {name} name no tagged document: they have ids such as {ids[0]!r}, and the tags have "
+                    f"{docs[0]!r}. Use the same ids in both."
+                )
+        self.learn()
+        return self
+
+    @fork_safe
     def _answer(self, docs: Any, links: Any, texts: Any, least: float, k: int | None, support: int) -> pl.DataFrame:
         labels, codes, news = self._documents(docs, links, texts)
         graph = self.graph

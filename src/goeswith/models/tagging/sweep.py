@@ -9,6 +9,7 @@ import polars as pl
 
 from goeswith.core.charts import GREY, INK, styled
 from goeswith.core.errors import InputError
+from goeswith.core.fork import fork_safe
 from goeswith.core.jit import kernel
 from goeswith.core.progress import note
 from goeswith.data.corpus import as_scores, as_tags
@@ -119,6 +120,7 @@ def threshold_sweep(scores: Any, truth: Any, thresholds: Any = None) -> Sweep:
     return Sweep.of(scores["score"].to_numpy(), hits[hits < len(pairs)], len(truth), grid, n_docs * n_tags)
 
 
+@fork_safe
 def plot_curves(sweeps: Mapping[str, Sweep]) -> Any:
     """Precision against recall for each named sweep. A dot marks the best F1, and a dashed line chance."""
     import altair as alt

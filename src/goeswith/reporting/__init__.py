@@ -1,0 +1,1 @@
+"""The report: one web page of what goes with what."""
