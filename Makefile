@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test manual lint bench
 
 demo: .venv/base.installed
 	$(BIN)/goeswith demo
 
 test: .venv/test.installed
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -m "not manual"
+
+manual: .venv/test.installed
+	$(BIN)/python -m pytest -m manual
+	$(BIN)/python -m pytest --doctest-modules --import-mode=prepend src --ignore=src/goeswith/spark
 
 lint: .venv/lint.installed
 	$(BIN)/ruff check .

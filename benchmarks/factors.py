@@ -14,13 +14,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import goeswith as gw
-from benchmarks.harness import QUICK, added_memory, best_time, installed, print_table
+from benchmarks.harness import FULL, QUICK, added_memory, best_time, installed, print_table
 from benchmarks.ranking import for_peers, generated, microseconds, movielens_u1, published
 from goeswith.core.threads import spans, thread_count
 from goeswith.counts.product import top_scores
 from goeswith.measures.ranking import held_out, mean_ndcg
 
-FULL = "--full" in sys.argv
 FACTORS, ITERATIONS, EPOCHS, BATCH = 64, 15, 1 if QUICK else 15, 128
 MOST_JUDGED, MOST_DENSE_ITEMS = 10_000, 20_000
 

@@ -3,10 +3,12 @@
 import gc
 import importlib.util
 import os
+import subprocess
 import sys
+import tempfile
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -72,6 +74,30 @@ def added_memory():
         done.set()
         watcher.join()
         look()
+
+
+def whole_process(arguments, **environment):
+    """The seconds and the peak megabytes of one goeswith command."""
+    command = [sys.executable, "-m", "goeswith", *arguments]
+    with tempfile.TemporaryFile("w+") as log:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, env=os.environ | environment, stdout=log, stderr=log)
+        peak = watched_peak(process)
+        seconds = time.perf_counter() - start
+        if process.returncode:
+            log.seek(0)
+            sys.exit(log.read())
+    return seconds, peak
+
+
+def watched_peak(process):
+    """Wait for a process, and give its most megabytes. The system's own figure would count its parent's too."""
+    peak, watched = 0.0, psutil.Process(process.pid)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, watched.memory_info().rss / 1e6)
+        time.sleep(0.005)
+    return peak
 
 
 def print_table(title, rows):

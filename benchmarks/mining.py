@@ -33,7 +33,8 @@ WORKLOADS = {
     "online_retail.dat": (50, 0.9),
 }
 FILES = list(WORKLOADS)[: 1 if QUICK else None]
-PATIENCE = 60
+SPARSE = ("retail.dat", "T10I4D100K.dat", "online_retail.dat")
+PATIENCE = 20
 
 
 @cache
@@ -91,7 +92,7 @@ def our_layer(file, job):
 
 
 def seconds(call, *arguments):
-    return best_time(lambda: call(*arguments), repeats=7, patience=2)[0]
+    return best_time(lambda: call(*arguments), repeats=15, patience=1)[0]
 
 
 def _timed(call, file, job):
@@ -115,7 +116,9 @@ def speed(job):
         row = {"workload": file.split(".")[0], "results": len(ours(file, job)), "goeswith s": seconds(ours, file, job)}
         peers = {"pyfim s": min(seconds(pyfim, algorithm, file, job) for algorithm in ("eclat", "fpgrowth"))}
         if job == "all":
-            peers["rusket s"] = min(seconds(rusket_mine, method, file, job) for method in ("eclat", "fpgrowth"))
+            # rusket's Eclat takes minutes on sparse baskets.
+            methods = ("eclat", "fpgrowth") if FULL or file not in SPARSE else ("fpgrowth",)
+            peers["rusket s"] = min(seconds(rusket_mine, method, file, job) for method in methods)
         if job == "rules" and (FULL or file == "groceries.csv"):
             peers["rusket s"] = apart(partial(rusket_mine, "eclat"), file, job, 10)
             peers["mlxtend s"] = apart(mlxtend, file, job, 10)

@@ -4,18 +4,16 @@
 """
 
 import itertools
-import sys
 from collections import Counter
 
 import numpy as np
 import polars as pl
 
 import goeswith as gw
-from benchmarks.harness import QUICK, added_memory, best_time, installed, print_table, real_data
+from benchmarks.harness import FULL, QUICK, added_memory, best_time, installed, print_table, real_data
 from goeswith.data.dataset import Dataset
 from goeswith.data.ids import Ids
 
-FULL = "--full" in sys.argv
 TOP, MIN_COUNT = 100, 2
 
 

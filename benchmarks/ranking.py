@@ -1,6 +1,5 @@
 """Item neighbours and lists beside similaripy, sparse_dot_topn and implicit. With ``--full``, Auto's quality too."""
 
-import sys
 import time
 
 import numpy as np
@@ -8,7 +7,7 @@ import polars as pl
 from scipy.sparse import csr_matrix
 
 import goeswith as gw
-from benchmarks.harness import QUICK, added_memory, best_time, installed, print_table, real_data
+from benchmarks.harness import FULL, QUICK, added_memory, best_time, installed, print_table, real_data
 from goeswith.core.sparse import Sparse
 from goeswith.core.threads import thread_count
 from goeswith.counts.product import top_product
@@ -157,5 +156,5 @@ def quality():
 
 if __name__ == "__main__":
     speed()
-    if "--full" in sys.argv:
+    if FULL:
         quality()

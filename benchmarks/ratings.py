@@ -21,9 +21,8 @@ import polars as pl
 import psutil
 
 import goeswith as gw
-from benchmarks.harness import QUICK, added_memory, best_time, installed, print_table, real_data
+from benchmarks.harness import FULL, QUICK, added_memory, best_time, installed, print_table, real_data
 
-FULL = "--full" in sys.argv
 RANK = 10
 
 

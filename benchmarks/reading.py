@@ -4,7 +4,6 @@ Each reading runs in a fresh process, so that its peak memory is its own. ``--fu
 """
 
 import multiprocessing
-import sys
 import tempfile
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import numpy as np
 import polars as pl
 import psutil
 
-from benchmarks.harness import QUICK, added_memory, best_time, installed, print_table
+from benchmarks.harness import FULL, QUICK, added_memory, best_time, installed, print_table
 
 PIECE = 1_000_000
 
@@ -63,7 +62,8 @@ def measure(reader, path, small):
     reader(small)
     held = psutil.Process().memory_info().rss / 1e6
     with added_memory() as memory:
-        seconds, entries = best_time(lambda: reader(path), repeats=1)
+        reader(path)
+    seconds, entries = best_time(lambda: reader(path), repeats=3, patience=8)
     return {"seconds": seconds, "peak MB of the process": held + memory.megabytes, "entries": entries}
 
 
@@ -78,11 +78,16 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         small, path = write(folder / "small.csv", 10_000, True), write(folder / "orders.csv", rows, True)
-        results = [{"reader": name, **in_fresh_process(reader, path, small)} for name, reader in readers.items()]
+        pl.read_csv(path).sample(fraction=1, shuffle=True, seed=0).write_csv(folder / "shuffled.csv")
+        results = [
+            {"rows": order, "reader": name, **in_fresh_process(reader, file, small)}
+            for order, file in (("order by order", path), ("shuffled", folder / "shuffled.csv"))
+            for name, reader in readers.items()
+        ]
         print_table(f"{rows:,} rows of CSV with text ids", results)
 
         results = []
-        for size in [rows] if QUICK else [rows, 3 * rows, *([10 * rows] if "--full" in sys.argv else [])]:
+        for size in [rows] if QUICK else [rows, 3 * rows, *([10 * rows] if FULL else [])]:
             for ids in ("integer", "text"):
                 path = write(folder / "orders.parquet", size, ids == "text")
                 result = in_fresh_process(with_goeswith, path, small)

@@ -1,33 +1,16 @@
-"""The Online Retail report as a user meets it: one whole process, from the compressed export to the page."""
+"""The Online Retail report, and the start of two quick commands, as a user meets them: each one whole process."""
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-from benchmarks.harness import QUICK, print_table, real_data
-
-
-def run(arguments, folder):
-    """The seconds and the peak megabytes of one command, with its kernels cached in ``folder``."""
-    environment = os.environ if QUICK else {**os.environ, "NUMBA_CACHE_DIR": str(folder / "kernels")}
-    start = time.perf_counter()
-    with (folder / "log").open("w") as log:
-        command = [sys.executable, "-m", "goeswith", *arguments]
-        process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    if status:
-        sys.exit((folder / "log").read_text())
-    return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+from benchmarks.harness import QUICK, print_table, real_data, whole_process
 
 
 def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         page = folder / "report.html"
+        cache = {} if QUICK else {"NUMBA_CACHE_DIR": str(folder / "kernels")}
         source = ["demo", "--baskets", "500"] if QUICK else ["report", real_data() / "online_retail.csv.gz"]
         cases = {
             "first run, compiling": ([], 1, 30),
@@ -36,7 +19,7 @@ def main():
         }
         rows = []
         for case, (options, repeats, target) in cases.items():
-            runs = [run([*source, *options, "-o", page], folder) for _ in range(1 if QUICK else repeats)]
+            runs = [whole_process([*source, *options, "-o", page], **cache) for _ in range(1 if QUICK else repeats)]
             seconds, megabytes = zip(*runs, strict=True)
             rows.append(
                 {
@@ -49,6 +32,13 @@ def main():
                 }
             )
     print_table("The report, as a whole process", rows)
+    groceries = ["rules", real_data() / "baskets" / "groceries.csv", "--layout", "baskets", "--min-count", "10"]
+    starts = {"--help": (["--help"], 0.3), "rules on Groceries": ([*groceries, "--min-confidence", "0.5"], 1.2)}
+    rows = [
+        {"command": name, "seconds": min(whole_process(words)[0] for _ in range(5)), "target, s": target}
+        for name, (words, target) in starts.items()
+    ]
+    print_table("Start-up", rows)
 
 
 if __name__ == "__main__":

@@ -18,9 +18,8 @@ import numpy as np
 import psutil
 
 import goeswith as gw
-from benchmarks.harness import QUICK, print_table, real_data
+from benchmarks.harness import FULL, QUICK, print_table, real_data
 
-FULL = "--full" in sys.argv
 SECONDS = 0.2 if QUICK else 2.0
 CLIENTS = 32
 SOAK_SECONDS = 5 if QUICK else 600

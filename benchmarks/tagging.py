@@ -7,7 +7,6 @@
 # ruff: noqa: B023
 
 import gzip
-import sys
 import tempfile
 from pathlib import Path
 
@@ -15,7 +14,7 @@ import numpy as np
 import polars as pl
 
 import goeswith as gw
-from benchmarks.harness import QUICK, added_memory, best_time, installed, print_table, real_data
+from benchmarks.harness import FULL, QUICK, added_memory, best_time, installed, print_table, real_data
 
 GRID = np.arange(200) / 200
 
@@ -120,7 +119,7 @@ def scale(documents):
 if __name__ == "__main__":
     small = generated(300)
     gw.threshold_sweep(gw.LinkTagger().fit(small[0], *small[2:]).scores(small[1]), small[1])  # compiles the kernels
-    scale(500 if QUICK else 1_000_000 if "--full" in sys.argv else 50_000)
+    scale(500 if QUICK else 1_000_000 if FULL else 50_000)
     if QUICK:
         cases = {"generated": small}
     else:

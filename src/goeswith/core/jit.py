@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from goeswith.core.progress import note
 
@@ -67,7 +68,11 @@ class _KernelCache(FunctionCache):
         return (*super()._index_key(signature, codegen), *map(_digest, files))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        loaded = super().load_overload(signature, context)
+        # Numba would first import all that its compiler knows, which doubles the start of a command.
+        rtsys.initialize(context)
+        loaded = None
+        with self._guard_against_spurious_io_errors():
+            loaded = self._load_overload(signature, context)
         if loaded is None:
             _explain_wait()
         return loaded

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int32
 
+from goeswith.core.bits import prefetch
 from goeswith.core.jit import inline, kernel
 from goeswith.core.memory import require
 from goeswith.core.sparse import Sparse, offsets_of
@@ -31,7 +32,10 @@ NOTHING = Sparse(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.fl
 
 _ROWS_PER_TASK = 256
 _BLOCK = 32
+_LEAST_POSITIVE = np.finfo(np.float32).smallest_subnormal
 _LONG_LIST = 32
+# How many entries ahead a row is fetched, how much of it, and the entries in a cache line.
+_AHEAD, _FETCHED, _LINE = 3, 128, 16
 
 
 class Top(NamedTuple):
@@ -62,7 +66,7 @@ def top_product(
     top = Top.allocate(left.n_rows, k)
 
     def work(start: int, stop: int) -> None:
-        _top_product(left, right, start, stop, skip, allowed, *workspace(right.n_columns), *top)
+        _top_product(left, right, start, stop, skip, allowed, np.zeros(right.n_columns, np.float32), *top)
 
     for_rows(work, left.n_rows, label)
     return top
@@ -111,6 +115,7 @@ def accumulate(left: Sparse, row: int, right: Sparse, sums: np.ndarray) -> int:
     """
     work = 0
     for entry in range(np.uint64(left.offsets[row]), np.uint64(left.offsets[row + 1])):
+        _fetch_ahead(left, entry, right)
         middle, weight = np.uint32(left.columns[entry]), left.values[entry]
         start, stop = right.offsets[middle], right.offsets[middle + 1]
         if len(right.values):
@@ -121,6 +126,19 @@ def accumulate(left: Sparse, row: int, right: Sparse, sums: np.ndarray) -> int:
                 sums[np.uint32(right.columns[other])] += weight
         work += stop - start
     return work
+
+
+@inline
+def _fetch_ahead(left: Sparse, entry: int, right: Sparse) -> None:
+    """Start to load the rows of ``right`` that later entries need. They lie too far apart for the processor to guess."""
+    last = np.uint64(len(left.columns) - 1)
+    prefetch(right.offsets, left.columns[min(entry + np.uint64(2 * _AHEAD), last)])
+    middle = np.uint32(left.columns[min(entry + np.uint64(_AHEAD), last)])
+    start = right.offsets[middle]
+    for other in range(start, min(right.offsets[middle + 1], start + _FETCHED), _LINE):
+        prefetch(right.columns, other)
+        if len(right.values):
+            prefetch(right.values, other)
 
 
 @inline
@@ -296,8 +314,6 @@ def _top_product(
     skip: Sparse,
     allowed: np.ndarray,
     sums: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
     best_columns: np.ndarray,
     best_scores: np.ndarray,
 ) -> None:
@@ -306,13 +322,34 @@ def _top_product(
         _strike(skip, row, sums, 0.0)
         if _is_dense(work, len(sums)):
             _mask(allowed, sums)
-            select(columns[:0], sums, len(sums), 0.0, best_columns[row], best_scores[row])
+            select(skip.columns[:0], sums, len(sums), 0.0, best_columns[row], best_scores[row])
             sums[:] = 0
         else:
-            count = collect(left, row, right, work, sums, columns, values)
-            for place in range(count if len(allowed) else 0):
-                values[place] *= allowed[columns[place]]
-            select(columns, values, count, 0.0, best_columns[row], best_scores[row])
+            _select_retracing(left, row, right, allowed, sums, best_columns[row], best_scores[row])
+
+
+@inline
+def _select_retracing(
+    left: Sparse,
+    row: int,
+    right: Sparse,
+    allowed: np.ndarray,
+    sums: np.ndarray,
+    best_columns: np.ndarray,
+    best_scores: np.ndarray,
+) -> None:
+    """`collect` and `select` in one walk, which writes down only the few sums that beat the worst one kept."""
+    clear(best_columns, best_scores)
+    least = _LEAST_POSITIVE
+    for entry in range(np.uint64(left.offsets[row]), np.uint64(left.offsets[row + 1] if len(best_scores) else 0)):
+        middle = np.uint32(left.columns[entry])
+        for other in range(np.uint64(right.offsets[middle]), np.uint64(right.offsets[middle + 1])):
+            column = np.uint32(right.columns[other])
+            value, sums[column] = sums[column], 0
+            if value >= least and (len(allowed) == 0 or allowed[column]):
+                offer(best_columns, best_scores, int32(column), value)
+                least = max(least, best_scores[0])
+    finish(best_columns, best_scores)
 
 
 @kernel

@@ -200,17 +200,22 @@ class Dataset:
 
     def merged(self) -> "Dataset":
         """Merge the rows that repeat an item in a basket. The latest one stays, with the sum of their quantities."""
-        offsets, items = self.baskets
-        if not _has_repeats(offsets, items, self.n_items):
-            return self
-        _, order = group(self.column("basket"), self.n_baskets)
+        baskets, items = self.column("basket"), self.column("item")
+        together = np.count_nonzero(baskets[1:] != baskets[:-1]) < self.n_baskets
+        order = np.empty(0, np.int32) if together else group(baskets, self.n_baskets)[1]
         times = self.column("time").view(np.int64) if self.has("time") else np.empty(0, np.int64)
-        keeper = _latest_rows(offsets, order, self.column("item"), times, self.n_items)
+        dropped, keepers = np.empty((2, len(self)), np.int32)
+        if not (n_dropped := _find_repeats(baskets, items, order, times, self.n_items, dropped, keepers)):
+            return self
+        dropped, keepers = dropped[:n_dropped], keepers[:n_dropped]
+        repeated = np.zeros(len(self), np.bool_)
+        repeated[dropped] = True
         columns = dict(self._columns)
         if self.has("quantity"):
-            columns["quantity"] = np.bincount(keeper, self.column("quantity"), len(self))
+            columns["quantity"] = self.column("quantity").copy()
+            np.add.at(columns["quantity"], keepers, columns["quantity"][dropped])
         reason = "rated again later" if self.has("rating") else "item repeated in its basket"
-        return replace(self, _columns=columns).without(keeper != np.arange(len(self), dtype=np.int32), reason)
+        return replace(self, _columns=columns).without(repeated, reason)
 
     def _held_as(self, role: str) -> str:
         held = role if role in self._columns else {"basket": "user", "user": "basket"}.get(role)
@@ -234,35 +239,40 @@ class Dataset:
 
 
 @kernel
-def _has_repeats(offsets: np.ndarray, items: np.ndarray, n_items: int) -> bool:
-    last_basket = np.full(n_items, -1, np.int32)
-    for basket in range(len(offsets) - 1):
-        for entry in range(np.uint64(offsets[basket]), np.uint64(offsets[basket + 1])):
-            item = np.uint32(items[entry])
-            if last_basket[item] == basket:
-                return True
-            last_basket[item] = basket
-    return False
+def _find_repeats(
+    baskets: np.ndarray,
+    items: np.ndarray,
+    order: np.ndarray,
+    times: np.ndarray,
+    n_items: int,
+    dropped: np.ndarray,
+    keepers: np.ndarray,
+) -> int:
+    """List each row that a later one with its basket and item replaces, beside that one. Returns how many there are.
 
-
-@kernel
-def _latest_rows(
-    offsets: np.ndarray, order: np.ndarray, items: np.ndarray, times: np.ndarray, n_items: int
-) -> np.ndarray:
-    """For each row, the latest row with its basket and item. ``times`` may be empty; the last row wins a tie."""
-    keeper = np.empty(len(items), np.int32)
-    latest = np.empty(n_items, np.int32)
-    for basket in range(len(offsets) - 1):
-        rows = order[offsets[basket] : offsets[basket + 1]]
-        for row in rows:
-            latest[items[row]] = row
-        if len(times):
-            for row in rows[::-1]:
-                if times[row] > times[latest[items[row]]]:
-                    latest[items[row]] = row
-        for row in rows:
-            keeper[row] = latest[items[row]]
-    return keeper
+    ``order`` brings each basket's rows together, and is empty if they already are. ``times`` may be empty too; the last
+    row wins a tie.
+    """
+    latest_basket, latest_row = np.full(n_items, -1, np.int32), np.empty(n_items, np.int32)
+    n_dropped = 0
+    for place in range(len(items)):
+        row = np.uint32(order[place] if len(order) else place)
+        item = np.uint32(items[row])
+        if latest_basket[item] == baskets[row]:
+            rival = np.uint32(latest_row[item])
+            if len(times) and times[rival] > times[row]:
+                row, rival = rival, row
+            dropped[n_dropped], keepers[n_dropped] = rival, row
+            n_dropped += 1
+        latest_basket[item], latest_row[item] = baskets[row], row
+    # A keeper may have been replaced in its turn. Going backwards meets each basket's last keeper first.
+    latest_basket[:] = -1
+    for place in range(n_dropped - 1, -1, -1):
+        keeper = keepers[place]
+        if latest_basket[items[keeper]] != baskets[keeper]:
+            latest_basket[items[keeper]], latest_row[items[keeper]] = baskets[keeper], keeper
+        keepers[place] = latest_row[items[keeper]]
+    return n_dropped
 
 
 @kernel

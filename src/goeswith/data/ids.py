@@ -48,7 +48,7 @@ class Ids:
         if isinstance(values, np.ndarray) and values.dtype != object:
             values = pl.Series(values)
         if not isinstance(values, pl.Series) or max(len(values), len(self)) <= _FEW or stranded():
-            return np.array([self.code(value) for value in values], np.int32)
+            return np.array([*map(self.code, values.to_list() if isinstance(values, pl.Series) else values)], np.int32)
         labels = self.labels
         if values.dtype != labels.dtype:
             values, labels = _as_text(values), _as_text(labels)
@@ -75,6 +75,8 @@ def id_list(values: Any) -> Any:
 
 def text_of(value: object) -> str | None:
     """The text by which an id matches."""
+    if type(value) is str:
+        return value
     # pandas turns a column of whole numbers into floats as soon as one is missing.
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))

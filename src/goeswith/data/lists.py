@@ -18,6 +18,7 @@ from goeswith.data.ids import UNKNOWN, Ids, text_of
 # Walking the lists in Python takes longer than mining them, so a kernel walks them through CPython's stable interface.
 # Given the null that another one returns on failure, each of these fails in turn, and the number read is -1.
 _list_item = ExternalFunction("PyList_GetItem", voidptr(voidptr, intp))
+_list_size = ExternalFunction("PyList_Size", intp(voidptr))
 _look_up = ExternalFunction("PyObject_GetItem", voidptr(voidptr, voidptr))
 _as_integer = ExternalFunction("PyLong_AsLongLong", int64(voidptr))
 _release = ExternalFunction("Py_DecRef", void(voidptr))
@@ -27,9 +28,10 @@ _clear_error = ExternalFunction("PyErr_Clear", void())
 def from_lists(source: Iterable[Iterable[Any]]) -> Dataset:
     """Read an iterable of baskets, each an iterable of items. A basket's id is its position."""
     baskets: list[Any] = list(source)
-    if set(map(type, baskets)) - {list}:
+    sizes = np.empty(len(baskets), np.int64)
+    if not _measure(np.uintp(id(baskets)), sizes):
         baskets = [_as_list(basket, position) for position, basket in enumerate(baskets)]
-    sizes = np.fromiter(map(len, baskets), np.int64, len(baskets))
+        _measure(np.uintp(id(baskets)), sizes)
     if not sizes.any():
         raise InputError("There is no item in any basket.")
     ids, items = _encode(baskets, sizes)
@@ -75,6 +77,17 @@ def _labels(items: list[Any]) -> pl.Series:
         if integers.null_count() == labels.null_count():
             return integers
     return labels
+
+
+@object_kernel
+def _measure(baskets: np.uintp, sizes: np.ndarray) -> bool:
+    """Fill in the size of each basket. Returns whether they are all lists."""
+    for position in range(len(sizes)):
+        sizes[position] = _list_size(_list_item(baskets, position))
+        if sizes[position] < 0:
+            _clear_error()
+            return False
+    return True
 
 
 @object_kernel

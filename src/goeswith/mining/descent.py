@@ -10,8 +10,8 @@ from numba import int64
 
 from goeswith.core.bits import trailing_zeros
 from goeswith.core.jit import inline, lean_kernel
-from goeswith.mining.bitsets import MAX_MEMBERS, MAX_WORDS, Bitsets, plan_words, search_bitsets
-from goeswith.mining.projection import NO_LIMIT, Projection, index_holders, project
+from goeswith.mining.bitsets import MAX_MEMBERS, MAX_TABLED, MAX_WORDS, Bitsets, plan_words, search_bitsets
+from goeswith.mining.projection import NO_LIMIT, Projection, fetch_ahead, index_holders, project
 from goeswith.mining.state import (
     DONE,
     MAXIMAL,
@@ -23,6 +23,8 @@ from goeswith.mining.state import (
     must_stop,
     record,
 )
+
+_BY_ROWS, _BY_BITS, _BY_TABLE = range(3)
 
 
 class Counters(NamedTuple):
@@ -95,8 +97,9 @@ def _descend(
 
     child, room = _project(parent, rows, limit, tallies, kept, n_entries, room)
     top_plane, words = plan_words(child.weights, space.planes)
-    if _bitsets_pay(child, words, len(space.bits)):
-        search_bitsets(state, space, child, n_free, top_plane, words, n_base, n_perfect)
+    way = _cheapest_way(child, words, len(space.bits))
+    if way != _BY_ROWS:
+        search_bitsets(state, space, child, n_free, top_plane, words, way == _BY_TABLE, n_base, n_perfect)
         return
     index_holders(child)
     for extension in range(n_free):
@@ -113,17 +116,27 @@ def _count_items(
     """
     tallies, touched, frequent = counters
     n_touched, n_entries = np.uint64(0), 0
-    for row in rows:
+    reach = min(limit, len(projection.codes))
+    scanning = reach <= 8 * len(rows)  # looking at every tally is then cheaper than listing the touched ones
+    for place, row in enumerate(rows):
+        fetch_ahead(projection, rows, place)
         weight = projection.weights[row]
         for entry in range(np.uint64(projection.offsets[row]), np.uint64(projection.offsets[row + 1])):
             item = projection.items[entry]
             if item >= limit:
                 break
-            touched[n_touched] = item
-            n_touched += np.uint64(tallies[item] == 0)
+            if not scanning:
+                touched[n_touched] = item
+                n_touched += np.uint64(tallies[item] == 0)
             tallies[item] += weight
             n_entries += 1
     n_frequent = 0
+    if scanning:
+        for item in range(np.uint64(reach)):
+            touched[np.uint64(n_frequent)] = item
+            n_frequent += tallies[item] >= min_count
+            tallies[item] *= tallies[item] >= min_count
+        return n_frequent, n_entries
     for item in touched[:n_touched]:
         is_frequent = tallies[item] >= min_count
         frequent[item >> 6] |= np.uint64(is_frequent) << np.uint64(item & 63)
@@ -172,13 +185,16 @@ def _forget(tallies: np.ndarray, items: np.ndarray) -> None:
 
 
 @inline
-def _bitsets_pay(projection: Projection, words: int, available_words: int) -> bool:
-    """Compare the two ways of counting every pair, in about the time that it takes to intersect one word."""
+def _cheapest_way(projection: Projection, words: int, available_words: int) -> int:
+    """Compare the ways of counting every pair, in about the time that it takes to intersect one word."""
     n_items = len(projection.codes)
     if words > MAX_WORDS or n_items > MAX_MEMBERS or 4 * n_items * words > available_words:
-        return False
-    by_rows = 200 * n_items
+        return _BY_ROWS
+    squares, entries, n_pairs = 0, len(projection.items), n_items * n_items // 2
     for row in range(len(projection.weights)):
-        size = int64(projection.offsets[row + 1]) - int64(projection.offsets[row])
-        by_rows += size * (60 + 3 * size)
-    return n_items * n_items * (words + 4) // 2 <= by_rows
+        squares += (int64(projection.offsets[row + 1]) - int64(projection.offsets[row])) ** 2
+    by_rows, by_bits = 200 * n_items + 60 * entries + 3 * squares, n_pairs * (words + 4)
+    by_table = 2 * n_pairs + 20 * entries + 3 * squares + 10 * n_items * words
+    if n_items <= MAX_TABLED and by_table < min(by_rows, by_bits):
+        return _BY_TABLE
+    return _BY_BITS if by_bits <= by_rows else _BY_ROWS

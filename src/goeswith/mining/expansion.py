@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64
 
+from goeswith.core.bits import prefetch
 from goeswith.core.jit import inline, lean_kernel
 from goeswith.core.sparse import offsets_of
 from goeswith.core.threads import run_tasks, run_watched, thread_count
@@ -128,6 +129,11 @@ def _write(
                 choices = choices * (optional + 1) // (optional + 1 - taken) if taken else 1
             batch = next_batch
         cursors[count, 0], cursors[count, 1] = row, end
+        # The processor cannot foresee writes that take turns among so many places.
+        for line in range(1, 5):
+            prefetch(out.items, end + line * 64 // out.items.itemsize)
+        prefetch(out.offsets, row + 8)
+        prefetch(out.counts, row + 8)
 
 
 @inline

@@ -4,9 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from goeswith.core.bits import prefetch
 from goeswith.core.jit import inline, lean_kernel
 
 NO_LIMIT = 1 << 32
+# So few rows fit one vector of bits whether or not the equal ones are merged.
+_FEW_ROWS = 256
 
 
 class Projection(NamedTuple):
@@ -64,17 +67,18 @@ def project(
     weights: np.ndarray,
     slots: np.ndarray,
 ) -> int:
-    """Copy ``rows`` into ``offsets``, ``items`` and ``weights``, merging equal ones. Returns how many are left.
+    """Copy ``rows`` into ``offsets``, ``items`` and ``weights``, merging equal ones if they are many.
 
     A row is read up to ``limit``. Item ``i`` becomes ``numbers[i] - 1``, and is dropped where ``numbers[i]`` is 0.
-    ``slots`` is scratch space for a hash table: four for each row, and one more.
+    ``slots`` is scratch space for a hash table: four for each row, and one more. Returns how many rows are left.
     """
-    n_slots = 1
-    while n_slots < 2 * len(rows):
+    n_slots, merging = 1, len(rows) > _FEW_ROWS
+    while merging and n_slots < 2 * len(rows):
         n_slots *= 2
     slots[:n_slots] = 0
     n_rows = offsets[0] = 0
-    for row in rows:
+    for place, row in enumerate(rows):
+        fetch_ahead(source, rows, place)
         start = stop = np.uint64(offsets[n_rows])
         for entry in range(np.uint64(source.offsets[row]), np.uint64(source.offsets[row + 1])):
             item = source.items[entry]
@@ -85,16 +89,27 @@ def project(
             stop += np.uint64(number != 0)
         if stop - start < 2:
             continue
-        slot = _hash(items, start, stop) & (n_slots - 1)
-        while slots[slot] and not _same(items, start, stop, offsets[slots[slot] - 1], offsets[slots[slot]]):
-            slot = (slot + 1) & (n_slots - 1)
-        if slots[slot]:
-            weights[slots[slot] - 1] += source.weights[row]
-        else:
-            weights[n_rows] = source.weights[row]
-            n_rows += 1
-            offsets[n_rows], slots[slot] = stop, n_rows
+        if merging:
+            slot = _hash(items, start, stop) & (n_slots - 1)
+            while slots[slot] and not _same(items, start, stop, offsets[slots[slot] - 1], offsets[slots[slot]]):
+                slot = (slot + 1) & (n_slots - 1)
+            if slots[slot]:
+                weights[slots[slot] - 1] += source.weights[row]
+                continue
+            slots[slot] = n_rows + 1
+        weights[n_rows] = source.weights[row]
+        n_rows += 1
+        offsets[n_rows] = stop
     return n_rows
+
+
+@inline
+def fetch_ahead(projection: Projection, rows: np.ndarray, place: int) -> None:
+    """Start to load the rows that come a little after ``rows[place]``, which lie too far apart to be guessed."""
+    later, soon = rows[np.uint64(min(place + 16, len(rows) - 1))], rows[np.uint64(min(place + 8, len(rows) - 1))]
+    prefetch(projection.offsets, later)
+    prefetch(projection.weights, later)
+    prefetch(projection.items, projection.offsets[soon])
 
 
 @lean_kernel

@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -57,7 +58,8 @@ class Query:
 def search(projection: Projection, items: np.ndarray, query: Query) -> list[np.ndarray]:
     """The records of the itemsets whose highest-numbered item is in ``items``, in an order that no thread changes."""
     # Dealing the items out like cards balances the tasks. With top, each task has to raise the minimum on its own.
-    n_tasks = min(2, thread_count()) if query.top else 64 if len(projection.items) > 200_000 else 16
+    size = len(projection.items)
+    n_tasks = min(2, thread_count()) if query.top else 64 if size > 200_000 else 16 if size > 50_000 else 6
     hands = [items[first::n_tasks].astype(np.uint32) for first in range(min(n_tasks, len(items)))]
     job = _Job(projection, query, hands)
     with progress("Mining", len(items)) as report:
@@ -71,12 +73,29 @@ def search(projection: Projection, items: np.ndarray, query: Query) -> list[np.n
     return records
 
 
+class _Spare(threading.local):
+    """The space that a thread keeps between searches, because touching new memory takes longer than a small search.
+
+    It is ample, as memory that is never touched costs nothing.
+    """
+
+    @cached_property
+    def bitsets(self) -> Bitsets:
+        return Bitsets.allocate(1)
+
+    @cached_property
+    def records(self) -> np.ndarray:
+        return np.empty(_RECORD_WORDS, np.uint32)
+
+
+_spare = _Spare()
+
+
 class _Workspace(threading.local):
-    """One thread's scratch space. It is ample, because memory that is never touched costs nothing."""
+    """One thread's space for one search."""
 
     def __init__(self, projection: Projection) -> None:
         self.projection = projection
-        self.records = np.empty(0, np.uint32)
         self.scale = 0
 
     def enlarge(self) -> None:
@@ -84,7 +103,7 @@ class _Workspace(threading.local):
         n_items = len(self.projection.codes)
         size = 2 * len(self.projection.items) + 8 * len(self.projection.weights) + 4 * n_items + 1024
         self.room = np.empty(self.scale * size, np.uint32)
-        self.bitsets = Bitsets.allocate(self.scale)
+        self.bitsets = _spare.bitsets if self.scale == 1 else Bitsets.allocate(self.scale)
         self.counters = Counters.allocate(n_items)
         self.base, self.perfect = np.empty(MAX_DEPTH + 1, np.uint32), np.empty(n_items, np.uint32)
 
@@ -106,26 +125,24 @@ class _Job:
         query, space, ledger = self.query, self.workspace, self.ledgers[task]
         if not space.scale:
             space.enlarge()
-        if len(space.records) < _RECORD_WORDS // 2:
-            space.records = np.empty(_RECORD_WORDS, np.uint32)
+        records = _spare.records
         while not self.stopped[0]:
             histogram = self.single_items.copy()
             ledger[:] = 0
             ledger[MIN_COUNT], ledger[ABOVE] = query.min_count, histogram[query.min_count :].sum()
             # A higher minimum would make more itemsets maximal, so theirs stays as it is.
             settings = KINDS[query.kind], query.max_size, 0 if query.kind == "maximal" else query.top
-            state = State(*settings, space.base, space.perfect, space.records, ledger, histogram, self.stopped)
+            state = State(*settings, space.base, space.perfect, records, ledger, histogram, self.stopped)
             search_items(state, space.counters, space.bitsets, self.projection, self.hands[task], space.room)
             words = int(ledger[WORDS])
             if ledger[SHORT_OF_ROOM]:
                 space.enlarge()
-            elif words <= len(space.records):
-                found, space.records = space.records[:words], space.records[words:]
-                return found
+            elif words <= len(records):
+                return records[:words].copy() if records is _spare.records else records[:words]
             elif not self.stopped[0]:
                 self.check_size()
-                space.records = np.empty(2 * words, np.uint32)
-        return space.records[:0]
+                records = np.empty(words, np.uint32)
+        return np.empty(0, np.uint32)
 
     def check_size(self) -> None:
         totals, query = self.ledgers.sum(axis=0), self.query

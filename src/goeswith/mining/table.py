@@ -4,13 +4,14 @@ from itertools import count
 
 import numpy as np
 
-from goeswith.core.bits import trailing_zeros
+from goeswith.core.bits import prefetch, trailing_zeros
 from goeswith.core.jit import inline, lean_kernel
 from goeswith.core.threads import run_tasks, spans
 from goeswith.mining.expansion import Itemsets
 
 PIECE = 1 << 16
 _ABSENT = -1
+_AHEAD = 24
 
 
 class Index:
@@ -99,9 +100,15 @@ def _slot_of(slots: np.ndarray, hashed: np.uint64) -> np.uint64:
     return slot
 
 
+@inline
+def _fetch_ahead(slots: np.ndarray, hashes: np.ndarray, position: int) -> None:
+    prefetch(slots, np.uint64(2) * (hashes[min(position + _AHEAD, len(hashes) - 1)] & np.uint64(len(slots) - 1)))
+
+
 @lean_kernel
 def _insert(slots: np.ndarray, hashes: np.ndarray, start: int, stop: int) -> bool:
     for position in range(start, stop):
+        _fetch_ahead(slots, hashes, position)
         slot = _slot_of(slots, hashes[position])
         if slots[slot, 0] == hashes[position]:
             return False
@@ -112,6 +119,7 @@ def _insert(slots: np.ndarray, hashes: np.ndarray, start: int, stop: int) -> boo
 @lean_kernel
 def _find(slots: np.ndarray, hashes: np.ndarray, positions: np.ndarray) -> None:
     for place in range(len(hashes)):
+        _fetch_ahead(slots, hashes, place)
         positions[place] = np.int64(slots[_slot_of(slots, hashes[place]), 1]) - 1
 
 

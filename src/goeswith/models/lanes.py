@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, register_model
+
+from goeswith.core.bits import call_llvm
 
 LANES = 8
 LINE = 16
@@ -53,11 +54,6 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(builder.gep(data, [arguments[1]]), _VECTOR.as_pointer())
 
 
-def _call(builder: Any, name: str, result: Any, arguments: list[Any], **options: Any) -> Any:
-    signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(get_or_insert_function(builder.module, signature, name), arguments, **options)
-
-
 @intrinsic
 def load(_: Any, array: Any, position: Any) -> Any:
     """The lanes of ``array`` from ``position`` on."""
@@ -79,18 +75,6 @@ def store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, position: Any) -> Any:
-    """Start to bring the cache line at ``position`` in from memory."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        for_reading, keep_close, as_data = _INT32(0), _INT32(3), _INT32(1)
-        address = _address(context, builder, signature, arguments)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, for_reading, keep_close, as_data])
-
-    return types.void(array, types.int64), emit
-
-
-@intrinsic
 def spread(_: Any, number: Any) -> Any:
     """``number`` in every lane."""
 
@@ -106,7 +90,7 @@ def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
     """``left * right + addend``, lane by lane."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _call(builder, f"llvm.fmuladd.v{LANES}f32", _VECTOR, list(arguments))
+        return call_llvm(builder, f"llvm.fmuladd.v{LANES}f32", _VECTOR, list(arguments))
 
     return _LANES(_LANES, _LANES, _LANES), emit
 
@@ -117,6 +101,6 @@ def total(_: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         name, start = f"llvm.vector.reduce.fadd.v{LANES}f32", ir.FloatType()(-0.0)
-        return _call(builder, name, ir.FloatType(), [start, arguments[0]], fastmath=("reassoc",))
+        return call_llvm(builder, name, ir.FloatType(), [start, arguments[0]], fastmath=("reassoc",))
 
     return types.float32(_LANES), emit

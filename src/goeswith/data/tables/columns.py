@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from goeswith.data.ids import UNKNOWN, Ids
+from goeswith.data.tables.dictionary import Dictionary
 
 _PADDING = " \t\n\r\u00a0\u2009\u202f\u3000\u200b\ufeff"
 
@@ -102,22 +103,22 @@ class ColumnBuilder:
     """Gathers a column a batch at a time. Text is held as codes, so that a long file takes four bytes a cell."""
 
     def __init__(self) -> None:
-        self._categories = pl.Categories.random()
-        self._parts: list[pl.Series] = []
+        self._dictionary = Dictionary()
+        self._codes = [np.empty(0, np.int32)]
+        self._others: list[pl.Series] = []
 
     def add(self, cells: pl.Series) -> None:
         if isinstance(cells.dtype, pl.String | pl.Categorical | pl.Enum | pl.Null):
-            cells = cells.cast(pl.String).cast(pl.Categorical(self._categories))
-        self._parts.append(cells)
+            self._codes.append(self._dictionary.numbers(cells.cast(pl.String)))
+        else:
+            self._others.append(cells)
 
     def finish(self) -> Column:
         """The column, with its text trimmed, and with blank text and NaN made null."""
-        cells = pl.concat(self._parts, rechunk=False) if self._parts else pl.Series(dtype=pl.String)
-        self._parts = []
-        if not isinstance(cells.dtype, pl.Categorical):
-            return Column(cells.fill_nan(None) if cells.dtype.is_float() else cells)
-        codes = cells.to_physical().cast(pl.Int32).fill_null(UNKNOWN).to_numpy(writable=True)
-        return Column.coded(trimmed(self._categories.to_series()), codes)
+        if not self._others:
+            return Column.coded(trimmed(self._dictionary.texts()), np.concatenate(self._codes))
+        cells = pl.concat(self._others, rechunk=False)
+        return Column(cells.fill_nan(None) if cells.dtype.is_float() else cells)
 
 
 def trimmed(text: pl.Series) -> pl.Series:
@@ -138,13 +139,21 @@ def _encode(values: pl.Series) -> tuple[Ids, np.ndarray]:
     if values.dtype != pl.String:
         return Ids.encode(values)
     # Text arrives nearly distinct, so one sort does the work of a hash table, a sort and a look-up.
-    order = values.arg_sort(nulls_last=True)[: len(values) - values.null_count()]
+    order = _text_order(values)[: len(values) - values.null_count()]
     ascending = values[order]
     starts = np.ones(len(order), np.bool_)
     starts[1:] = (ascending[1:] != ascending[:-1]).to_numpy()
     codes = np.full(len(values), UNKNOWN, np.int32)
     codes[order.to_numpy()] = np.cumsum(starts, dtype=np.int32) - 1
     return Ids(ascending.filter(starts)), codes
+
+
+def _text_order(text: pl.Series) -> pl.Series:
+    """``arg_sort`` with nulls last. Short text sorts six times faster as a number, and any twice with a second key."""
+    padded = text.str.pad_end(16, "\0").cast(pl.Binary) if (text.str.len_bytes() <= 16).all() else None
+    if padded is not None and (padded.bin.size() == 16).all() and not text.str.contains("\0", literal=True).any():
+        return padded.bin.reinterpret(dtype=pl.UInt128, endianness="big").arg_sort(nulls_last=True)
+    return text.to_frame("text").select(pl.arg_sort_by("text", pl.int_range(pl.len()), nulls_last=True)).to_series()
 
 
 def _encode_integers(values: pl.Series) -> tuple[Ids, np.ndarray]:

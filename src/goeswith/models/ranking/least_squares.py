@@ -11,9 +11,10 @@ padded with zeros to whole cache lines.
 
 import numpy as np
 
+from goeswith.core.bits import prefetch
 from goeswith.core.jit import inline, vector_kernel
 from goeswith.core.sparse import Sparse
-from goeswith.models.lanes import LANES, LINE, load, multiply_add, prefetch, spread, store, total
+from goeswith.models.lanes import LANES, LINE, load, multiply_add, spread, store, total
 
 _SMALLEST_ERROR = np.float32(1e-10)
 _ENTRIES_AHEAD = 8
