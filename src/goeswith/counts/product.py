@@ -15,7 +15,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numba import int32
+from numba import int32, int64
 
 from goeswith.core.bits import prefetch
 from goeswith.core.jit import inline, kernel
@@ -130,7 +130,7 @@ def accumulate(left: Sparse, row: int, right: Sparse, sums: np.ndarray) -> int:
 
 @inline
 def _fetch_ahead(left: Sparse, entry: int, right: Sparse) -> None:
-    """Start to load the rows of ``right`` that later entries need. They lie too far apart for the processor to guess."""
+    """Start to load the rows of ``right`` that later entries need. They lie too far apart to be guessed."""
     last = np.uint64(len(left.columns) - 1)
     prefetch(right.offsets, left.columns[min(entry + np.uint64(2 * _AHEAD), last)])
     middle = np.uint32(left.columns[min(entry + np.uint64(_AHEAD), last)])
@@ -199,10 +199,11 @@ def shortlist(
     clear(best_columns, best_scores)
     if len(best_scores) == 0:
         return
-    bar = values.dtype.type(floor)
+    bar, seen = values.dtype.type(floor), 0
     if len(best_scores) >= _LONG_LIST:
         bar = _raise_bar(values, count, bar, len(best_scores))
-    for start in range(0, count, _BLOCK):
+        seen = _fill(columns, values, count, bar, best_columns, best_scores)
+    for start in range(seen, count, _BLOCK):
         stop = min(start + _BLOCK, count)
         least = max(bar, best_scores[0])
         if stop - start < _BLOCK or _block_reaches(values, start, bar, least):
@@ -211,6 +212,23 @@ def shortlist(
                 if (value > bar) & (value >= least):
                     offer(best_columns, best_scores, columns[place] if len(columns) else int32(place), value)
                     least = max(bar, best_scores[0])
+
+
+@inline
+def _fill(
+    columns: np.ndarray, values: np.ndarray, count: int, bar: float, best_columns: np.ndarray, best_scores: np.ndarray
+) -> int:
+    """Make a heap of the first values above ``bar`` in one go (Floyd 1964). Returns how many values were read."""
+    size, place, filled = len(best_scores), np.uint64(0), np.uint64(0)
+    while place < np.uint64(count) and filled < np.uint64(size):
+        best_columns[filled], best_scores[filled] = columns[place] if len(columns) else int32(place), values[place]
+        filled += np.uint64(values[place] > bar)
+        place += np.uint64(1)
+    if filled < np.uint64(size):
+        best_columns[filled], best_scores[filled] = NONE, -np.inf
+    for root in range(size // 2 - 1, -1, -1):
+        _sink(best_columns, best_scores, root, size, best_columns[root], best_scores[root])
+    return int64(place)
 
 
 @inline
@@ -256,7 +274,7 @@ def clear(best_columns: np.ndarray, best_scores: np.ndarray) -> None:
 def offer(best_columns: np.ndarray, best_scores: np.ndarray, column: int, score: float) -> None:
     """Let an entry take the place of the heap's worst, if it is better."""
     if _worse(best_columns[0], best_scores[0], column, score):
-        _sink(best_columns, best_scores, len(best_scores), column, score)
+        _sink(best_columns, best_scores, 0, len(best_scores), column, score)
 
 
 @inline
@@ -265,7 +283,7 @@ def finish(best_columns: np.ndarray, best_scores: np.ndarray) -> int:
     for last in range(len(best_scores) - 1, 0, -1):
         column, score = best_columns[last], best_scores[last]
         best_columns[last], best_scores[last] = best_columns[0], best_scores[0]
-        _sink(best_columns, best_scores, last, column, score)
+        _sink(best_columns, best_scores, 0, last, column, score)
     found = len(best_scores)
     while found and best_columns[found - 1] == NONE:
         found -= 1
@@ -278,9 +296,9 @@ def _worse(column: int, score: float, other_column: int, other_score: float) -> 
 
 
 @inline
-def _sink(columns: np.ndarray, scores: np.ndarray, size: int, column: int, score: float) -> None:
-    """Put an entry at the root of a heap of ``size``, and move it down to its place."""
-    place, child = 0, 1
+def _sink(columns: np.ndarray, scores: np.ndarray, place: int, size: int, column: int, score: float) -> None:
+    """Put an entry at ``place`` in a heap of ``size``, and move it down to where it belongs."""
+    child = 2 * place + 1
     while child < size:
         first, second = np.uint64(child), np.uint64(min(child + 1, size - 1))
         child += _worse(columns[second], scores[second], columns[first], scores[first])

@@ -13,7 +13,7 @@ For that first step the members keep the projection's order.
 from typing import NamedTuple
 
 import numpy as np
-from numba import int64
+from numba import boolean, int64
 
 from goeswith.core.bits import WORDS_AT_ONCE, popcount, weighted_and
 from goeswith.core.jit import inline, lean_kernel
@@ -167,7 +167,7 @@ def _grow(
             if shared >= min_count:
                 _insert(space, child_end, child_end, shared, members[blocker, CODE], words)
                 child_end += 1
-        _grow(state, space, end, child_free_end, child_end, words, np.bool_(False), n_base + 1, child_perfect)
+        _grow(state, space, end, child_free_end, child_end, words, boolean(False), n_base + 1, child_perfect)
 
 
 @inline
@@ -188,7 +188,15 @@ def _count_pairs(pairs: np.ndarray, projection: Projection) -> None:
 
 @inline
 def _record_if_whole(
-    state: State, space: Bitsets, chosen: int, end: int, child_end: int, words: int, tabled: bool, n_base: int, n_perfect: int
+    state: State,
+    space: Bitsets,
+    chosen: int,
+    end: int,
+    child_end: int,
+    words: int,
+    tabled: bool,
+    n_base: int,
+    n_perfect: int,
 ) -> bool:
     """Whether the current itemset is frequent with all of its extensions at once.
 
