@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.types import IntegralType, StringType
 
@@ -16,9 +16,11 @@ from goeswith.core.progress import note
 from goeswith.core.sparse import offsets_of, tally
 from goeswith.data.dataset import Dataset
 from goeswith.data.ids import Ids
+from goeswith.data.tables.columns import PADDING, Column
 from goeswith.spark.cluster import PARCELS, on_executors, opened, parcel, plain_errors, unpacked
 
 _ROWS_PER_BLOCK = 1 << 21
+_KEYS_PER_TASK = 16
 _ENTRIES_PER_SHARD = 1 << 25
 
 Flat = tuple[np.ndarray, np.ndarray]
@@ -33,7 +35,7 @@ class Block(NamedTuple):
     codes: np.ndarray
 
 
-def named_column(frame: DataFrame, name: str) -> Column:
+def named_column(frame: DataFrame, name: str) -> sql.Column:
     """The column with exactly this name, whatever dots it holds."""
     return frame[f"`{name.replace('`', '``')}`"]
 
@@ -48,7 +50,11 @@ def id_columns(frame: DataFrame, **roles: str) -> DataFrame:
             raise InputError(f"There is no column {name!r} among {', '.join(frame.columns)}. Name it with {role}=.")
         column = named_column(frame, name)
         typed = isinstance(frame.schema[name].dataType, IntegralType)
-        columns.append((column if typed else sql.nullif(sql.trim(column.cast(StringType())), sql.lit(""))).alias(role))
+        columns.append(
+            (
+                column if typed else sql.nullif(sql.btrim(column.cast(StringType()), sql.lit(PADDING)), sql.lit(""))
+            ).alias(role)
+        )
     return frame.select(columns)
 
 
@@ -56,7 +62,9 @@ def by_owner(
     rows: DataFrame, owner: str, work: Callable[[pl.DataFrame], Iterable[pl.DataFrame]], schema: Any
 ) -> DataFrame:
     """Call ``work`` on tables of moderate size, each with all the rows of its values of the column ``owner``."""
-    n_keys = int(rows.sparkSession.conf.get("spark.sql.shuffle.partitions") or 200)
+    # A Python task takes a tenth of a second to start, so there are few. Their keys are many, to keep each table small.
+    n_tasks = max(rows.sparkSession.sparkContext.defaultParallelism, rows.rdd.getNumPartitions())
+    n_keys = n_tasks * _KEYS_PER_TASK
 
     def send(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         for table in _gathered(batches):
@@ -72,13 +80,13 @@ def by_owner(
     hashed = sql.when(rows[owner].isNull(), sql.xxhash64(*rows.columns)).otherwise(sql.xxhash64(owner))
     keyed = rows.withColumn("key", sql.pmod(hashed, n_keys).cast("int"))
     return on_executors(
-        on_executors(keyed, send, PARCELS).repartition("key").sortWithinPartitions("key"), receive, schema
+        on_executors(keyed, send, PARCELS).repartitionById(n_tasks, "key").sortWithinPartitions("key"), receive, schema
     )
 
 
 def _as_baskets(table: pl.DataFrame) -> Dataset:
     """A table of ``basket`` and ``item`` ids, with no nulls."""
-    (owners, rows), (items, codes) = Ids.encode(table["basket"]), Ids.encode(table["item"])
+    (owners, rows), (items, codes) = (Column.of(table[role]).encoded() for role in ("basket", "item"))
     return Dataset({"basket": rows, "item": codes}, {"basket": owners, "item": items}).merged()
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from goeswith.data.ids import UNKNOWN, Ids
 from goeswith.data.tables.dictionary import Dictionary
 
-_PADDING = " \t\n\r\u00a0\u2009\u202f\u3000\u200b\ufeff"
+PADDING = " \t\n\r\u00a0\u2009\u202f\u3000\u200b\ufeff"
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class ColumnBuilder:
 
 def trimmed(text: pl.Series) -> pl.Series:
     """Text without stray spaces, and without the ``="007"`` that makes a spreadsheet keep zeros. Blank is null."""
-    text = text.str.strip_chars(_PADDING)
+    text = text.str.strip_chars(PADDING)
     if text.str.starts_with('="').any():
         text = text.str.replace(r'^="(.*)"$', "${1}")
     return blanked(text, text == "")
