@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 import goeswith as gw
+from goeswith.data.ids import Ids
 
 
 def test_lists_of_any_kind():
@@ -51,3 +52,28 @@ def test_by_category(data):
     categories = data.by_category()
     assert categories.rows["basket", "item", "quantity"].rows() == [(1, "drinks", 3), (2, "drinks", 1)]
     assert sum(categories.notes.values()) + len(categories) == len(data)
+
+
+@pytest.mark.parametrize("together", [True, False])
+@pytest.mark.parametrize("timed", [True, False])
+def test_repeats_keep_the_latest_row_and_the_whole_quantity(together, timed):
+    rng = np.random.default_rng(0)
+    for size in rng.integers(1, 80, 25):
+        baskets = rng.integers(0, 6, size)
+        frame = pl.DataFrame(
+            {
+                "basket": np.sort(baskets)[::-1] if together else baskets,
+                "item": rng.integers(0, 4, size),
+                "quantity": rng.integers(1, 9, size).astype(float),
+                "price": np.arange(size, dtype=float),
+                "time": rng.choice(np.array(["2026-03-01", "2026-03-02", "NaT"], "datetime64[us]"), size),
+            }
+        ).drop([] if timed else "time")
+        columns, ids = {column.name: column.to_numpy(writable=True) for column in frame}, {}
+        for role in ("basket", "item"):
+            ids[role], columns[role] = Ids.encode(frame[role])
+        data = gw.Dataset(columns, ids).merged()
+        in_time = frame.sort("time", maintain_order=True) if timed else frame
+        expected = in_time.group_by("basket", "item").agg(pl.sum("quantity"), pl.last("price")).sort("price")
+        assert data.rows[expected.columns].rows() == expected.rows()
+        assert len(data) + sum(data.notes.values()) == size
