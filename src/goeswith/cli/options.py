@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-from goeswith.core.errors import InputError
+from goeswith.core.errors import InputError, check_choice
 from goeswith.core.progress import note
 
 if TYPE_CHECKING:
@@ -117,10 +117,19 @@ class Reading:
         return read_queries(file, given, Format(self.sep, self.header, self.encoding, self.sheet), self.time_format)
 
     def table(self, file: Path) -> "pl.DataFrame":
-        """Read a further table, such as one of counts, that is spelled as the options say."""
-        from goeswith.data.tables import read_table
+        """Read a table of numbers that is spelled as the options say. Below a header, the first column is labels."""
+        import polars as pl
 
-        return read_table(file, sep=self.sep, header=self.header, encoding=self.encoding, sheet=self.sheet)
+        from goeswith.data.reading.numbers import read_numbers
+        from goeswith.data.tables import Format, open_table
+
+        check_choice("decimal", self.decimal or ".", (".", ","))
+        with open_table(file, Format(self.sep, self.header, self.encoding, self.sheet)) as table:
+            cells = table.load(table.columns)
+        filled = [name for name, column in cells.columns.items() if column.values.count()]
+        counts = {name: name for name in filled[table.headed :]}
+        columns = cells.columns | read_numbers(cells, counts, self.decimal, "Give labels first, and then only counts.")
+        return pl.DataFrame({name: column.to_series() for name, column in columns.items()})
 
     def inputs(self, files: Sequence[Path]) -> list[Path]:
         """Every file that `read` would open, none of which an output may replace."""

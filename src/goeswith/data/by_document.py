@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from itertools import chain
 from pathlib import Path
@@ -88,10 +89,22 @@ def _opening(path: Path) -> bytes:
 
 
 def _load(path: Path) -> Any:
+    """The JSON in a file, or None for JSON Lines, which is a table."""
+
+    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(found := dict(pairs)) < len(pairs):
+            repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+            raise InputError(f"{path} has the key {repeated!r} more than once. Join its entries.")
+        return found
+
     with open_stream(path) as stream:
         content = stream.content()
     require(_JSON_GROWTH * len(content), f"Reading {path}", "Give it as a CSV or Parquet table.")
     try:
-        return json.loads(content)
+        return json.loads(content, object_pairs_hook=mapping)
+    except InputError:
+        raise
     except (ValueError, RecursionError) as error:
+        if isinstance(error, json.JSONDecodeError) and error.msg == "Extra data" and error.doc[error.pos] == "{":
+            return None
         raise InputError(f"{path} is not sound JSON: {error}.") from error

@@ -16,6 +16,8 @@ from goeswith.data.ids import UNKNOWN
 from goeswith.data.links import Links, alike, as_links, headed_column
 from goeswith.data.reading import as_dataset
 from goeswith.data.reading.headings import key_of, keys_in
+from goeswith.data.reading.numbers import read_numbers
+from goeswith.data.reading.purchases import sound_ids
 from goeswith.data.reading.times import read_times
 from goeswith.data.tables import Format, is_path, open_table
 from goeswith.data.tables.cells import Table, listed
@@ -149,10 +151,10 @@ def read_documents(source: Any, with_dates: bool = False) -> pl.DataFrame:
                     f"{table.name} needs a column doc, and a column text, title or abstract. {table.describe()}"
                 )
             cells = table.load(roles.values())
+        docs = sound_ids(cells, roles["doc"]).to_series()
         cells.columns = {role: cells.columns[name] for role, name in roles.items()}
         if "time" in roles:
             dates = pl.lit(read_times(cells, roles["time"], None, set()).to_series().cast(pl.Date))
-        docs = cells.columns["doc"].to_series()
         parts = [cells.columns[role].to_series() for role in ("title", "abstract", "text") if role in roles]
     text = pl.concat_str([*map(pl.lit, parts), pl.lit(None, pl.String)], separator=" ", ignore_nulls=True)
     frame = pl.DataFrame({"doc": alike(docs)[0]}).with_columns(date=dates, text=text).drop_nulls("doc")
@@ -178,7 +180,11 @@ def as_scores(scores: Any) -> pl.DataFrame:
         with open_table(scores, Format(expects=_is_heading)) as table:
             if len(roles := _roles(table, *names)) < len(names):
                 raise InputError(f"{table.name} needs the columns doc, tag and score. {table.describe()}")
-            docs, tags, given = (column.to_series() for column in table.load(roles.values()).columns.values())
+            cells = table.load(roles.values())
+        if cells.columns[heading := roles["score"]].is_text:
+            cells.columns |= read_numbers(cells, {heading: heading}, None, "Mend it.")
+        docs, tags = (sound_ids(cells, roles[role]).to_series() for role in ("doc", "tag"))
+        given = cells.columns[heading].to_series()
     if any(column.dtype.is_nested() for column in (docs, tags, given)):
         raise InputError("The scores need a row for each document and tag, and these have lists. Explode them first.")
     frame = pl.DataFrame({"doc": docs, "tag": tags, "score": given.cast(pl.Float64, strict=False)})

@@ -1,5 +1,6 @@
 """Links between documents: citations, friendships, hyperlinks."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,9 +17,10 @@ from goeswith.data.by_document import article_files, entries_of, flattened
 from goeswith.data.dataset import Origin
 from goeswith.data.ids import UNKNOWN, Ids
 from goeswith.data.reading.headings import key_of, keys_in
+from goeswith.data.reading.purchases import sound_ids
 from goeswith.data.reading.roles import find_column
 from goeswith.data.tables import Format, is_path, open_table
-from goeswith.data.tables.cells import Table
+from goeswith.data.tables.cells import Table, listed
 from goeswith.data.tables.columns import Column
 
 # For each end of a link, groups of headings from the surest to the least sure.
@@ -139,8 +141,11 @@ def read_links(
     else:
         with open_table(source, Format(sep, header, encoding, sheet, lambda cell: _is_heading(cell, columns))) as table:
             names = _end_columns(table, columns)
-            sources, targets = table.load(names).columns.values()
-        origin = Origin(origin.files, dict(zip(_ENDS, names, strict=True)), dict(table.notes), tuple(table.remarks))
+            if header is None:
+                _require_known_header(table, names, columns)
+            cells = table.load(names)
+        sources, targets = (sound_ids(cells, name) for name in names)
+        origin = Origin(origin.files, dict(zip(_ENDS, names, strict=True)), dict(+table.notes), tuple(table.remarks))
         if not isinstance(targets.values.dtype, pl.List):
             return Links.between(_checked(sources), _checked(targets), bool(directed), origin)
         lists = pl.DataFrame({"source": sources.to_series(), "target": targets.to_series()})
@@ -176,8 +181,21 @@ def _end_columns(table: Table, named: Sequence[str | int] | None) -> list[str]:
         raise InputError(
             f"Cannot tell which columns of {table.name} hold the source and the target of a link. {table.describe()} "
             "Head them source and target, or name them with columns=(source, target)."
+            + " If blanks lie between them, use commas or give sep=' '."
+            * (len(table.columns) == 1)
         )
     return names
+
+
+def _require_known_header(table: Table, names: list[str], named: Sequence[str | int] | None) -> None:
+    """Refuse unknown headings that are spelled like the ids below them, as W1 is like W27."""
+    if table.sep and table.headed and not any(_is_heading(name, named) for name in table.columns):
+        shapes = {re.sub(r"\d+", "0", cell) for name in names for cell in table.sample(name)}
+        if any(re.sub(r"\d+", "0", name) in shapes for name in names):
+            raise InputError(
+                f"Cannot tell whether the first line of {table.name} is a header or a link: {listed(table.columns)}. "
+                "Head the columns source and target, or give header=True or header=False."
+            )
 
 
 def _checked(ids: Column) -> Column:

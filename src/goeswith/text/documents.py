@@ -14,7 +14,9 @@ from goeswith.core.files import PathLike
 from goeswith.core.progress import progress
 from goeswith.data import reading
 from goeswith.data.dataset import Dataset
-from goeswith.data.tables import read_table
+from goeswith.data.links import headed_column
+from goeswith.data.reading.purchases import sound_ids
+from goeswith.data.tables import Format, open_table
 from goeswith.text.model import DEFAULT_MODEL, find_entities
 from goeswith.text.names import NameList, checked_text, read_names
 from goeswith.text.spans import Span, sentence_starts
@@ -177,12 +179,7 @@ def _documents(texts: Any) -> tuple[pl.Series, list[str]]:
     elif isinstance(texts, list | tuple | pl.Series):
         ids, documents = pl.int_range(len(texts), eager=True), list(texts)
     else:
-        table = read_table(texts)
-        headings = {column.strip().lower(): column for column in table.columns}
-        if "text" not in headings:
-            raise InputError(f"The texts need a column 'text'. The columns are {', '.join(table.columns)}.")
-        named = [table[headings[word]] for word in ("doc", "id") if word in headings]
-        ids, documents = named[0] if named else pl.int_range(len(table), eager=True), table[headings["text"]].to_list()
+        ids, documents = _table_documents(texts)
     if ids.null_count() or ids.n_unique() < len(ids):
         bad = ids.filter(ids.is_duplicated() | ids.is_null())[0]
         raise InputError(f"Each text needs an id of its own, and {bad!r} is {'blank' if bad is None else 'repeated'}.")
@@ -192,9 +189,20 @@ def _documents(texts: Any) -> tuple[pl.Series, list[str]]:
     return ids, [text or "" for text in documents]
 
 
+def _table_documents(source: Any) -> tuple[pl.Series, list[Any]]:
+    with open_table(source, Format()) as table:
+        if (text := headed_column(table, ["text"])) is None:
+            raise InputError(f"The texts need a column 'text'. The columns are {', '.join(table.columns)}.")
+        doc = headed_column(table, ["doc, doc id, document, document id", "id"])
+        cells = table.load(table.columns)
+    ids = sound_ids(cells, doc).to_series() if doc else pl.int_range(len(cells), eager=True)
+    return ids, cells.columns[text].to_series().to_list()
+
+
 def _files(source: PathLike) -> list[Path]:
+    """A file, or a folder's texts without the hidden ones, such as the ``._a.txt`` that a Mac leaves."""
     path = Path(source)
-    return sorted(path.glob("*.txt")) if path.is_dir() else [path]
+    return sorted(path.glob("[!.]*.[tT][xX][tT]")) if path.is_dir() else [path]
 
 
 def _read_text(file: Path) -> str:

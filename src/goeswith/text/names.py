@@ -88,7 +88,7 @@ def _table_rows(source: Any) -> Iterable[tuple[Any, Any, Any]]:
     headings = {column.strip().lower(): column for column in table.columns}
     name, kind, alias = (
         next((pl.col(headings[word]).cast(pl.String) for word in words if word in headings), None)
-        for words in (("name", "entity"), ("type", "category"), ("alias", "aliases"))
+        for words in (("name", "names", "entity"), ("type", "types", "category"), ("alias", "aliases"))
     )
     if name is None:
         raise InputError(f"The table of names needs a column 'name'. Its columns are {', '.join(table.columns)}.")

@@ -11,7 +11,7 @@ from goeswith.core.errors import InputError
 from goeswith.data.dataset import ID_ROLES, ITEM_ROLES, VALUE_ROLES, Dataset
 from goeswith.data.ids import UNKNOWN
 from goeswith.data.reading.details import commonest
-from goeswith.data.reading.purchases import as_ids
+from goeswith.data.reading.purchases import as_ids, whole_ids
 from goeswith.data.reading.roles import Role, find_column, named_columns, usual_column
 from goeswith.data.tables.cells import Cells, Table, listed
 
@@ -50,6 +50,8 @@ def _key(data: Dataset, cells: Cells) -> tuple[str, np.ndarray]:
         column = cells.columns[heading]
         if not column.values.dtype.is_nested():
             codes = data.ids("item").codes(column.values)
+            if (codes == UNKNOWN).all():
+                codes = data.ids("item").codes(whole_ids(column).values)
             # Small numbers match by chance, so an unlikely column must do much better than a likely one.
             matches = pl.Series(codes[codes != UNKNOWN]).n_unique() * (4 if heading in likely else 1)
             if matches > (best[0] if best else 0):

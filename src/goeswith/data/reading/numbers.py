@@ -58,7 +58,7 @@ def is_numeric(column: Column) -> bool:
 
 def _bare(text: pl.Series) -> pl.Series:
     """The digits, the marks and a leading sign."""
-    if not text.str.contains(r"[^\d.,]|^\.$").any():
+    if not text.str.contains(r"[^0-9.,]|^\.$").any():
         return text
     text = blanked(text, text.str.contains(GAP)).str.normalize("NFKC")
     bare = text.str.replace_all(_CURRENCY, "").str.strip_chars().str.replace_all(r"[\s'’](\d{3})", "${1}")

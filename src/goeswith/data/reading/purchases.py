@@ -87,17 +87,31 @@ def as_ids(cells: Cells, column: Column, role: str, heading: str, named: bool) -
     if role not in ID_ROLES:
         text = column.holding(values.cast(pl.String))
         return text.without(text.values == "None") if role == "category" else text
-    # pandas turns whole numbers into floats as soon as one is missing, and writes them so.
+    if not named:
+        _refuse_rounded(cells, column, heading, f"Export the file again, or accept it with {role}={heading!r}.")
+    return whole_ids(column)
+
+
+def sound_ids(cells: Cells, heading: str) -> Column:
+    """As `as_ids`, for a table that has no roles, and whose ids must match those of another."""
+    _refuse_rounded(cells, cells.columns[heading], heading, "Export the file again, with that column as text.")
+    return whole_ids(cells.columns[heading])
+
+
+def whole_ids(column: Column) -> Column:
+    """pandas turns whole numbers into floats as soon as one is missing, and writes them so. Turn them back."""
+    values = column.values
     if values.dtype.is_float() and values.has_nulls() and ((values == values.floor()) & (values.abs() < 2**63)).all():
         return column.holding(values.cast(pl.Int64))
     if column.is_text and values.str.ends_with(".0").all() and values.str.contains(r"^\d+\.0$").all():
         return column.holding(values.str.strip_suffix(".0"))
-    if column.is_text and not named and values.str.contains("E+", literal=True).any():
-        problem = (
-            f"is an id that a spreadsheet has rounded. Export the file again, or accept it with {role}={heading!r}."
-        )
-        cells.refuse(column, values.str.contains(r"^\d([.,]\d+)?E\+[1-9]\d$"), heading, problem)
     return column
+
+
+def _refuse_rounded(cells: Cells, column: Column, heading: str, mend: str) -> None:
+    if column.is_text and column.values.str.contains("E+", literal=True).any():
+        rounded = column.values.str.contains(r"^\d([.,]\d+)?E\+[1-9]\d$")
+        cells.refuse(column, rounded, heading, f"is an id that a spreadsheet has rounded. {mend}")
 
 
 def _continue_baskets(cells: Cells) -> None:

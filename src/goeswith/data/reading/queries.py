@@ -10,7 +10,7 @@ import polars as pl
 from goeswith.data.reading import movielens
 from goeswith.data.reading.purchases import as_ids
 from goeswith.data.reading.roles import Role, find_roles, is_heading
-from goeswith.data.reading.times import read_times
+from goeswith.data.reading.times import read_times, with_clock
 from goeswith.data.tables import Format, open_table
 
 
@@ -26,7 +26,12 @@ def read_queries(path: Path, given: Mapping[str, Role], format: Format, time_for
     }
     if "time" in roles:
         asked["time"] = roles["time"]
-        dates = replace(cells, columns={"time": cells.columns[roles["time"]]})
+        dates = replace(
+            cells, columns={role: cells.columns[roles[role]] for role in ("time", "clock") if role in roles}
+        )
         found["time"] = read_times(dates, roles["time"], time_format, set())
+        if "clock" in roles:
+            asked["clock"] = roles["clock"]
+            found["time"] = with_clock(dates, found["time"], roles["clock"])
     others = {name: column for name, column in cells.columns.items() if name not in (*asked, *asked.values())}
     return pl.DataFrame({name: column.to_series() for name, column in (found | others).items()})

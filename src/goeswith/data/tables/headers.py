@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
+from operator import not_
 
 HEAD_ROWS = 100
 TOTALS = r"(?i)^(grand |sub ?-?)?(totals?|sum|summe|gesamt(summe)?|totaal|totale)\s*(:|\(.*\))?$"
@@ -47,7 +49,7 @@ class Format:
 
     def _is_header(self, row: Sequence[str], below: Rows) -> bool:
         if self.expects is None:
-            return not all(map(is_number, row))
+            return not all(map(is_number, dropwhile(not_, reversed(row))))  # a separator may end each line
         recurs = any(cell and cell == other for later in below for cell, other in zip(row, later, strict=False))
         return bool(self.expected_in(row)) or not (recurs or any(map(is_number, row)))
 

@@ -88,8 +88,8 @@ class Stream:
             found = block[max(block.rfind("\n", 0, bad) + 1, bad - 30) : bad + 20].partition("\n")[0]
             raise InputError(
                 f"{self.name}, line {line + block.count(chr(10), 0, bad):,} is not {encoding or 'UTF-8'} text: "
-                f"{found.encode(errors='surrogateescape')!r}. Give its encoding: encoding='cp1252' for most files "
-                "from Windows, or encoding='utf-16' for Excel's Unicode text."
+                f"{found.encode(errors='surrogateescape')!r}. Save it as UTF-8, or give its encoding: "
+                "encoding='cp1252' for most files from Windows, or encoding='utf-16' for Excel's Unicode text."
             )
 
 
