@@ -98,6 +98,12 @@ def test_a_fitted_model_is_used_unless_it_has_seen_the_answers(rated):
     assert figures(gw.evaluate(on_less, train, test), "ItemKNN")["ndcg"] != figures(fresh, "ItemKNN")["ndcg"]
 
 
+def test_a_model_that_has_seen_only_repeats_is_fitted_again():
+    rows = pl.DataFrame({"basket": [1, 1, 2], "user": 1, "item": ["a", "b", "b"]})
+    results = gw.evaluate(gw.BuyAgain().fit(rows), rows[:2], rows[2:], k=1, repeats=True)
+    assert_frame_equal(results, gw.evaluate(gw.BuyAgain(), rows[:2], rows[2:], k=1, repeats=True))
+
+
 def test_folds_are_averaged():
     folds = gw.folds(films(users=60), n=3)
     each = [figures(gw.evaluate(gw.Biases(), *fold), "Biases")["rmse"] for fold in folds]

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from goeswith.core.errors import InputError, check_choice, check_count, check_flag
 from goeswith.core.fork import fork_safe
 from goeswith.core.progress import note
+from goeswith.core.sparse import tally
 from goeswith.data.dataset import Dataset
 from goeswith.data.reading import as_dataset
 from goeswith.evaluation.intervals import Estimate
@@ -129,13 +131,20 @@ def _fitted(name: str, model: RankingModel, train: Dataset, test: Dataset) -> An
     if model.fitted:
         chosen, users, items = test.matrix("user"), test.ids("user").labels, test.ids("item").labels
         seen = already_had(chosen, model.users.codes(users), model.items.codes(items), model.histories)
-        seen &= ~already_had(
-            chosen, train.ids("user").codes(users), train.ids("item").codes(items), train.matrix("user")
-        )
+        # Where every held-out row is a repeat, only the items' counts can show what the model was fitted on.
+        if not seen.all() or _has_the_counts_of(model, train):
+            seen &= ~already_had(
+                chosen, train.ids("user").codes(users), train.ids("item").codes(items), train.matrix("user")
+            )
         if not seen.any():
             return model
         note(f"{name} has seen {seen.sum():,} of the held-out rows, so a copy is fitted on the training data alone.")
     return model.clone().fit(train)
+
+
+def _has_the_counts_of(model: RankingModel, train: Dataset) -> bool:
+    shares = tally(train.column("item"), train.n_items) / train.n_baskets
+    return np.array_equal(model.popularity, shares.astype(np.float32))
 
 
 def _named(models: Any) -> dict[str, RankingModel]:
