@@ -52,6 +52,10 @@ class Sparse(NamedTuple):
         entries = np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
         return Sparse(offsets, self.columns[entries], self.values[entries], self.n_columns)
 
+    def keeping(self, entries: np.ndarray) -> "Sparse":
+        """The same rows, with only the entries that a mask chooses."""
+        return Sparse(offsets_of(entries)[self.offsets], self.columns[entries], self.values[entries], self.n_columns)
+
     def to_scipy(self) -> "csr_array":
         from scipy.sparse import csr_array
 

@@ -9,7 +9,7 @@ from goeswith.core.sparse import Sparse, tally
 from goeswith.data.dataset import Dataset
 from goeswith.data.ids import UNKNOWN
 from goeswith.evaluation.intervals import Bootstrap, Estimate
-from goeswith.measures.ranking import already_had, keeping, list_metrics, novelty
+from goeswith.measures.ranking import already_had, list_metrics, novelty
 from goeswith.models.ranking.base import RankingModel
 from goeswith.models.ranking.histories import histories_of
 from goeswith.models.ranking.lists import SOURCES
@@ -33,11 +33,11 @@ class RankingTest:
         in_cold_row = is_cold[chosen.entry_rows()]
         repeated = already_had(chosen, users, items, train.matrix("user")) & (not repeats)
         shown = _random_half(chosen, seed) & in_cold_row if cold == "complete" else np.zeros_like(repeated)
-        truth = keeping(chosen, ~(repeated | shown | (in_cold_row & (cold == "skip"))))
+        truth = chosen.keeping(~(repeated | shown | (in_cold_row & (cold == "skip"))))
         self._users = np.flatnonzero(truth.row_sizes())
         if not len(self._users):
             raise InputError(_why_nothing_is_left(int(repeated.sum()), int(is_cold.sum())))
-        self._truth, self._shown = truth.take(self._users), keeping(chosen, shown).take(self._users)
+        self._truth, self._shown = truth.take(self._users), chosen.keeping(shown).take(self._users)
         self._bootstrap = Bootstrap(len(self._users), seed)
         self.counts = {
             "users": len(self._users),

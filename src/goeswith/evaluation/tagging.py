@@ -17,7 +17,6 @@ from goeswith.data.ids import UNKNOWN, id_list
 from goeswith.data.links import Links, as_links
 from goeswith.data.splits import split
 from goeswith.models.tagging.base import Tagger
-from goeswith.models.tagging.graph import only
 from goeswith.models.tagging.learned import LinkTagger
 from goeswith.models.tagging.neighbor import CommonTagger, NeighborTagger
 from goeswith.models.tagging.sweep import Sweep, plot_curves
@@ -159,12 +158,12 @@ def _links_apart(links: Links, held: Dataset) -> tuple[Links, Links]:
     """The links that touch no held-out document, and those from a held-out one to another document."""
     new = held.ids("basket").codes(links.ids.labels) != UNKNOWN
     from_new, to_new = new[links.matrix.entry_rows()], new[links.matrix.columns]
-    known, own = (only(links.matrix, kept & ~to_new) for kept in (~from_new, from_new))
+    known, own = (links.matrix.keeping(kept & ~to_new) for kept in (~from_new, from_new))
     return replace(links, matrix=known), replace(links, matrix=own, directed=True)
 
 
 def _tagged_references(links: Links, train: Dataset, docs: pl.Series) -> np.ndarray:
     """How many training documents each of ``docs`` links to."""
     tagged = train.ids("basket").codes(links.ids.labels) != UNKNOWN
-    counts = only(links.matrix, tagged[links.matrix.columns]).row_sizes()
+    counts = links.matrix.keeping(tagged[links.matrix.columns]).row_sizes()
     return np.append(counts, 0)[links.ids.codes(docs)]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from goeswith.core.jit import kernel
-from goeswith.core.sparse import Sparse, offsets_of
+from goeswith.core.sparse import Sparse
 from goeswith.data.dataset import Dataset
 from goeswith.data.ids import UNKNOWN
 
@@ -37,7 +37,7 @@ def held_out(train: Dataset, test: Dataset, repeats: bool = False) -> HeldOut:
     new_items = np.flatnonzero(items == UNKNOWN)
     items[new_items] = train.n_items + np.arange(len(new_items))
     chosen = chosen._replace(columns=items[chosen.columns], n_columns=train.n_items + len(new_items))
-    truth = keeping(chosen, ~repeated & (users != UNKNOWN)[chosen.entry_rows()])
+    truth = chosen.keeping(~repeated & (users != UNKNOWN)[chosen.entry_rows()])
     scored = np.flatnonzero(truth.row_sizes())
     return HeldOut(users[scored], truth.take(scored), int(repeated.sum()))
 
@@ -47,12 +47,6 @@ def already_had(chosen: Sparse, users: np.ndarray, items: np.ndarray, had: Spars
     found = np.zeros(len(chosen.columns), np.bool_)
     _mark_had(chosen.offsets, items[chosen.columns], users, had.offsets, had.columns, had.n_columns, found)
     return found
-
-
-def keeping(matrix: Sparse, entries: np.ndarray) -> Sparse:
-    """The same rows, with only the entries that a mask chooses."""
-    offsets = offsets_of(entries)[matrix.offsets]
-    return Sparse(offsets, matrix.columns[entries], matrix.values[entries], matrix.n_columns)
 
 
 def list_metrics(lists: np.ndarray, truth: Sparse, k: int | None = None) -> dict[str, np.ndarray]:

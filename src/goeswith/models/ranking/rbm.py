@@ -16,7 +16,7 @@ from goeswith.core.sparse import Sparse
 from goeswith.core.threads import run_tasks, spans, thread_count
 from goeswith.counts.product import top_scores
 from goeswith.data.dataset import Dataset
-from goeswith.measures.ranking import keeping, mean_ndcg
+from goeswith.measures.ranking import mean_ndcg
 from goeswith.models.dense import cosines, to_panels
 from goeswith.models.lanes import LINE, aligned_zeros, whole_lines
 from goeswith.models.ranking.base import RankingModel
@@ -240,8 +240,8 @@ def _hold_out(visible: Sparse, share: float, random: np.random.Generator) -> tup
     for user in users:
         chosen = random.choice(sizes[user], max(1, round(_HIDDEN_SHARE * sizes[user])), replace=False)
         hidden[visible.offsets[user] + chosen] = True
-    training = keeping(visible, ~hidden)
-    return training, training.take(users), keeping(visible, hidden).take(users)
+    training = visible.keeping(~hidden)
+    return training, training.take(users), visible.keeping(hidden).take(users)
 
 
 def _validate(machine: Machine, shown: Sparse, hidden_items: Sparse) -> float:

@@ -8,7 +8,7 @@ from goeswith.core.sparse import Sparse, offsets_of
 from goeswith.counts.product import NONE, Top, top_product, workspace
 from goeswith.data.ids import UNKNOWN
 from goeswith.models.tagging import votes
-from goeswith.models.tagging.graph import Graph, Query, only
+from goeswith.models.tagging.graph import Graph, Query
 
 _VOTERS_PER_ROUTE = 48
 # A route with fewer voters than this has less say in the pool.
@@ -129,7 +129,7 @@ class Features:
             weights = self._rarity(others) * pivots.values
         else:
             weights = 1 / np.sqrt(others + 1)
-        pivots = only(pivots._replace(values=weights), (others > 0) & (weights > 0))
+        pivots = pivots._replace(values=weights).keeping((others > 0) & (weights > 0))
         voters = Top.allocate(len(own), _VOTERS_PER_ROUTE)
         votes.nearest(pivots, own, route.postings, route.scales, *workspace(self.n_voters), *voters)
         voters.scores[voters.columns == NONE] = 0
@@ -154,7 +154,7 @@ class Features:
         if self.named is not None:
             own = self.carried.take(itself.columns)
             own = own._replace(offsets=own.offsets[itself.offsets])
-            unshared = only(own, self.counts[own.columns] == 1)
+            unshared = own.keeping(self.counts[own.columns] == 1)
             named = top_product(query.words, self.named, _NAMED, skip=unshared, allowed=self.counts > 0)
             proposed.append(np.where(named.scores > 0.5, named.columns, NONE))
         proposed += [cooccurring[:, :_COOCCURRING], likely.columns, cooccurring, common[:, : 2 * _COMMON]]

@@ -132,11 +132,6 @@ def look_up(ids: Ids, values: pl.Series) -> np.ndarray:
     return ids.codes(values.to_list() if len(values) < 1000 else values)
 
 
-def only(matrix: Sparse, kept: np.ndarray) -> Sparse:
-    """The entries of ``matrix`` where ``kept`` is true."""
-    return Sparse(offsets_of(kept)[matrix.offsets], matrix.columns[kept], matrix.values[kept], matrix.n_columns)
-
-
 def _empty(n_rows: int, n_columns: int) -> Sparse:
     return Sparse(np.zeros(n_rows + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32), n_columns)
 
@@ -157,7 +152,7 @@ def _translated(matrix: Sparse, rows: np.ndarray, codes: np.ndarray, n_columns: 
     known = np.flatnonzero(rows != UNKNOWN)
     taken = _spread(matrix.take(rows[known]), known, len(rows))
     columns = codes[taken.columns]
-    return only(taken._replace(columns=columns, n_columns=n_columns), columns != UNKNOWN)
+    return taken._replace(columns=columns, n_columns=n_columns).keeping(columns != UNKNOWN)
 
 
 def _union(first: Sparse, second: Sparse) -> Sparse:

@@ -13,7 +13,7 @@ from goeswith.data.ids import UNKNOWN
 from goeswith.models.tagging.base import DOCS_PER_TASK, Scored, Tagger
 from goeswith.models.tagging.features import Features
 from goeswith.models.tagging.forest import Examples, Forest
-from goeswith.models.tagging.graph import Query, only
+from goeswith.models.tagging.graph import Query
 from goeswith.models.tagging.sweep import Sweep
 
 _FOLDS = 18
@@ -132,7 +132,7 @@ class LinkTagger(Tagger):
 
 def _thinned(query: Query, random: np.random.Generator) -> Query:
     def without(side: Sparse, hidden: np.ndarray) -> Sparse:
-        return only(side, ~hidden[side.entry_rows()])
+        return side.keeping(~hidden[side.entry_rows()])
 
     links, text = random.random((2, len(query.own)))
     return query._replace(

@@ -6,7 +6,7 @@ import numpy as np
 
 from goeswith.data.ids import UNKNOWN
 from goeswith.models.tagging.base import Scored, Tagger
-from goeswith.models.tagging.graph import Query, only
+from goeswith.models.tagging.graph import Query
 
 _COMMONEST = 100
 
@@ -24,7 +24,7 @@ class NeighborTagger(Tagger):
 
     def score(self, query: Query) -> Scored:
         voters = self.graph.voter_of[query.references.columns]
-        cited = only(query.references._replace(columns=voters, n_columns=len(self.graph.voters)), voters != UNKNOWN)
+        cited = query.references._replace(columns=voters, n_columns=len(self.graph.voters)).keeping(voters != UNKNOWN)
         held = self.graph.carried.take(cited.columns)
         held = held._replace(offsets=held.offsets[cited.offsets])
         pairs, counts = np.unique(held.entry_rows() * np.int64(held.n_columns) + held.columns, return_counts=True)
@@ -48,5 +48,5 @@ class CommonTagger(Tagger):
 
     def score(self, query: Query) -> Scored:
         (tags, shares), n_docs = self._commonest, len(query.own)
-        nobody = only(query.references, np.zeros(len(query.references.columns), np.bool_))
+        nobody = query.references.keeping(np.zeros(len(query.references.columns), np.bool_))
         return Scored(np.repeat(np.arange(n_docs), len(tags)), np.tile(tags, n_docs), np.tile(shares, n_docs), nobody)
