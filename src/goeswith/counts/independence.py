@@ -9,6 +9,7 @@ from goeswith.core.jit import inline, kernel
 from goeswith.core.progress import progress
 from goeswith.core.sparse import Sparse, group, offsets_of
 from goeswith.counts.members import Members
+from goeswith.counts.random_tables import random_tables
 from goeswith.measures.dependence import Dependence, well_filled
 
 PERMUTATIONS = 1999
@@ -160,15 +161,16 @@ def table_test(table: np.ndarray, dependence: Dependence, permutations: int, see
         )
         return Verdict(Crossing(first, second).permuted(permutations, random), method)
 
-    from scipy.stats import random_table
-
     expected = np.outer(rows, columns / dependence.n)
 
-    def draw(trials: int) -> np.ndarray:
-        tables = random_table.rvs(rows, columns, size=trials, random_state=random)
-        return ((tables - expected) ** 2 / expected).sum(axis=(1, 2))
+    def chi2(tables: np.ndarray) -> np.ndarray:
+        return ((tables - expected) ** 2 / expected).sum(axis=(-2, -1))
 
-    return Verdict(_monte_carlo(draw, dependence.chi2 * (1 - _ROUNDING), permutations, table.size), method)
+    def draw(trials: int) -> np.ndarray:
+        return chi2(random_tables(rows, columns, trials, random))
+
+    # By the same sum as the draws, so that rounding cannot set the table apart from its own copies.
+    return Verdict(_monte_carlo(draw, float(chi2(table)) * (1 - _ROUNDING), permutations, table.size), method)
 
 
 def _totals(side: Sparse, other_sizes: np.ndarray) -> np.ndarray:
