@@ -91,6 +91,12 @@ def test_intervals_cover_their_share(model, level):
     assert predicted["rating"].is_between(predicted["low"], predicted["high"]).mean() == pytest.approx(level, abs=0.04)
 
 
+def test_intervals_cover_their_share_with_fewer_ratings_than_factors():
+    train, test = gw.split(gw.datasets.films(users=120).rows.select("user", "item", "rating"), by="stratified")
+    predicted = gw.BayesianMF().fit(train).predict(test)
+    assert 0.86 < predicted["rating"].is_between(predicted["low"], predicted["high"]).mean() < 0.94
+
+
 def test_wide_intervals_go_with_large_errors(model):
     predicted = model.predict(TEST, 0.2).sort(pl.col("high") - pl.col("low"))
     assert rmse(predicted.head(1000)) < 0.85 * rmse(predicted.tail(1000))

@@ -28,6 +28,7 @@ _BURN_IN = 0.2
 # further in a sweep, and its errors cancel in an average.
 _OVERSHOOT = 0.8
 _WARM_UP = 5
+_DOUBT_STEPS = 5
 _FIRST_PRECISION, _PRECISION_PRIOR = 30.0, 0.3
 # The shapes of the weights' Gamma priors: a weight is trusted as much as twice this many ratings.
 _USER_SHAPE, _ITEM_SHAPE = 14.0, 40.0
@@ -102,8 +103,12 @@ class Side:
         """The variance that each vector's uncertainty adds to a typical rating."""
         squares = (other.sizes / other.sizes.sum()).astype(np.float32) @ np.square(other.vectors)
         squares[self.constant] = 0
-        evidence = (noise_precision * self.weights * self.sizes).astype(np.float32)[:, None]
-        return (squares / (evidence * squares + self.precisions)).sum(axis=1)
+        noise, doubts = 1 / (noise_precision * self.weights), np.zeros(len(self.sizes), np.float32)
+        # Doubt about the other coordinates is noise to each one, which matters where a row has few ratings.
+        for _ in range(_DOUBT_STEPS):
+            evidence = (self.sizes / (noise + doubts)).astype(np.float32)[:, None]
+            doubts = (squares / (evidence * squares + self.precisions)).sum(axis=1)
+        return doubts
 
 
 class Chain:
