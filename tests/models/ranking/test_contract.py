@@ -235,6 +235,12 @@ def test_bad_calls_say_what_is_wrong(name, model):
         (lambda: model.complete(None), "list of items"),
         (lambda: model.complete({"a00": "good"}), "rating of 'a00'"),
         (lambda: model.similar(["a00", "a01"]), "one item"),
+        (lambda: model.recommend(ROWS), "users must be .* not a table"),
+        (lambda: model.recommend(gw.read(ROWS)), "users must be .* not a table"),
+        (lambda: model.recommend(0, exclude=ROWS), "exclude must be .* not a table"),
+        (lambda: model.complete(ROWS.to_pandas()), "A basket must be .* not a table"),
+        (lambda: model.complete([("a00", 5)]), "ratings as a mapping"),
+        (lambda: model.explain("a00", ["a01"]), "one user"),
         (lambda: model.explain("a00"), "either user= or items="),
         (lambda: model.explain("new", user=0), "'new' was not in the training data"),
     ]:

@@ -16,7 +16,14 @@ from goeswith.data.ids import UNKNOWN, Ids, id_list
 from goeswith.data.reading import as_dataset
 from goeswith.models.base import Model
 from goeswith.models.blas import one_blas_thread
-from goeswith.models.ranking.histories import basket_histories, between, each_left_out, histories_of, user_histories
+from goeswith.models.ranking.histories import (
+    basket_histories,
+    between,
+    each_left_out,
+    given_ids,
+    histories_of,
+    user_histories,
+)
 from goeswith.models.ranking.lists import Lists, finished
 
 _SCORES_PER_BLOCK = 1 << 22
@@ -102,7 +109,7 @@ class RankingModel(Model):
         >>> model.complete_many([["mug"], ["tea"]]).select("basket", "item").rows()
         [(0, 'tea'), (1, 'mug')]
         """
-        baskets = list(id_list(baskets))
+        baskets = list(given_ids("baskets", baskets))
         lists = self._completed(baskets, k, repeats, among, exclude)
         return lists.frame(self._item_labels, pl.Series("basket", np.arange(len(baskets))))
 
@@ -131,6 +138,8 @@ class RankingModel(Model):
         self._require_fitted()
         if (user is None) == (items is None):
             raise InputError("explain needs either user= or items=, and not both.")
+        if id_list(user) is user:
+            raise InputError(f"explain takes one user, not {user!r}. For a basket, give items=.")
         if (code := self.items.code(item)) == UNKNOWN:
             raise InputError(f"The item {item!r} was not in the training data, so it is never recommended.")
         if user is None:
@@ -156,9 +165,9 @@ class RankingModel(Model):
         if among is None and exclude is None:
             return EVERY
         mask = np.full(len(self.items) + 1, among is None)  # UNKNOWN indexes the spare place at the end
-        for named, verdict in ((among, True), (exclude, False)):
+        for name, named, verdict in (("among", among, True), ("exclude", exclude, False)):
             if named is not None:
-                mask[self.items.codes(id_list(named))] = verdict
+                mask[self.items.codes(given_ids(name, named))] = verdict
         return mask[:-1]
 
     def rank(
@@ -237,7 +246,7 @@ class RankingModel(Model):
 
     def _find_users(self, users: Any) -> tuple[pl.Series, np.ndarray]:
         """The users' labels and codes. An unknown label takes the type of the others if it can, or all are text."""
-        given = id_list(users)
+        given = given_ids("users", users)
         given = given if isinstance(given, pl.Series | np.ndarray) else list(given)
         codes = self.users.codes(given)
         if len(codes) == 1 and codes[0] != UNKNOWN:

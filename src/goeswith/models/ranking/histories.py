@@ -63,6 +63,14 @@ def with_guests(histories: Sparse, data: Dataset, rated: bool = False) -> Sparse
     )
 
 
+def given_ids(name: str, values: Any) -> Any:
+    """One id or several, as several. A table is refused, because it would pass for ids that nobody knows."""
+    # A pandas Series would answer to ``columns`` if that were one of its labels.
+    if isinstance(values, Dataset) or hasattr(type(values), "columns"):
+        raise InputError(f"{name} must be one id or a list of them, not a table. Give one of its columns.")
+    return id_list(values)
+
+
 def basket_histories(baskets: Iterable[Any], items: Ids, rated: bool = False) -> Sparse:
     """Baskets in the user's ids, each a list of items or a mapping of item to rating. Unknown items are left out.
 
@@ -75,7 +83,13 @@ def basket_histories(baskets: Iterable[Any], items: Ids, rated: bool = False) ->
         if isinstance(basket, Mapping):
             ratings = {items.code(item): check_number(f"The rating of {item!r}", basket[item]) for item in basket}
         else:
-            ratings = dict.fromkeys(map(items.code, id_list(basket)), np.nan)
+            given = list(given_ids("A basket", basket))
+            ratings = dict.fromkeys(map(items.code, given), np.nan)
+            if UNKNOWN in ratings and (nested := [item for item in given if isinstance(item, list | tuple)]):
+                raise InputError(
+                    f"A basket holds items, not {nested[0]!r}. Give ratings as a mapping, such as {{'tea': 5}}, "
+                    "and several baskets to complete_many."
+                )
         ratings.pop(UNKNOWN, None)
         codes = sorted(ratings)
         columns += codes
