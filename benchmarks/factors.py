@@ -132,7 +132,7 @@ def main():
     print_table(title, [als_row(task) for task in small + large])
     print_table("EASE fit (target: 3x)", [ease_row(task) for task in small + large])
     machines = [rbm_row(task, hidden, EPOCHS) for task in small for hidden in (20, 200)]
-    print_table("RBM fit (target: 3x)", machines + [rbm_row(task, 20, 1) for task in large if FULL])
+    print_table("RBM fit (target: 3x)", machines + [rbm_row(task, 20, 1) for task in large[:1] if FULL])
     judged = small if QUICK else [Task("ml-100k u1", *movielens_u1()), *small]
     rows = [default_row(task, model) for task in judged for model in defaults]
     print_table("Default settings (targets: RBM NDCG@10 0.40 on ml-1m; one user within 150 µs)", rows)

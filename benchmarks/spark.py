@@ -1,6 +1,7 @@
 """Itemsets on Spark beside MLlib's FPGrowth and one machine, from Parquet rows to a result that is fully computed.
 
-Spark runs as ``local[*]`` with 8 GB. MLlib is stopped after a time limit. ``--full`` goes up to 50 million rows.
+Spark runs as ``local[*]`` with 6 GB and 8 shuffle partitions, which suits MLlib far better than the default of 200.
+MLlib is stopped after 20 s, or four times as long as we took. ``--full`` goes up to 50 million rows.
 """
 
 import json
@@ -18,9 +19,9 @@ import psutil
 import goeswith as gw
 from benchmarks.harness import FULL, QUICK, installed, print_table, real_data
 from benchmarks.mining import FILES, WORKLOADS
-from benchmarks.reading import write
+from benchmarks.reading import order_lines
 
-PATIENCE = 600 if FULL else 30
+PATIENCE, PATIENCE_RATIO = 20, 4
 GENERATED_SUPPORT = 2e-5
 
 
@@ -44,7 +45,7 @@ def shuffled(context):
         return sum(executor["totalShuffleWrite"] for executor in json.load(answer))
 
 
-def measure(session, mine, path, min_count, patience=PATIENCE):
+def measure(session, mine, path, min_count, patience):
     """The seconds, the itemsets, the megabytes shuffled, and the most megabytes that one Python worker held."""
     from pyspark.sql import functions as sql
 
@@ -85,9 +86,10 @@ def compare(session, name, path, min_count):
     seconds, count, shuffle, worker = measure(session, ours, path, min_count, 3600)
     assert count == expected
     row |= {"goeswith.spark s": seconds, "shuffle MB": shuffle, "worker MB": worker}
-    theirs, count, shuffle, _ = measure(session, mllib, path, min_count)
+    patience = max(PATIENCE, PATIENCE_RATIO * seconds)
+    theirs, count, shuffle, _ = measure(session, mllib, path, min_count, patience)
     if theirs is None:
-        return row | {"MLlib s": f"over {PATIENCE}"}
+        return row | {"MLlib s": f"over {patience:.0f}", "ratio": f"over {patience / seconds:.1f}"}
     assert count == expected
     return row | {"MLlib s": theirs, "its shuffle MB": shuffle, "ratio": theirs / seconds}
 
@@ -96,7 +98,8 @@ def main():
     from pyspark.sql import SparkSession
 
     os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
-    settings = {"spark.driver.memory": "8g", "spark.ui.showConsoleProgress": False, "spark.driver.host": "127.0.0.1"}
+    settings = {"spark.driver.memory": "6g", "spark.ui.showConsoleProgress": False, "spark.driver.host": "127.0.0.1"}
+    settings |= {"spark.sql.shuffle.partitions": 8}
     settings |= {"spark.driver.extraJavaOptions": "-Xss64m"}  # MLlib recurses down its trees
     session = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
     session.sparkContext.setLogLevel("OFF")
@@ -104,11 +107,10 @@ def main():
         path, rows = Path(folder, "rows.parquet"), []
 
         def generated(size):
-            lines = write(Path(folder, "lines.parquet"), size, text=False)
-            pl.scan_parquet(lines).rename({"order": "basket"}).sink_parquet(path)
+            pl.concat(order_lines(size, text=False)).rename({"order": "basket"}).write_parquet(path)
             return compare(session, f"{size:,} generated rows", path, max(3, int(GENERATED_SUPPORT * size / 8)))
 
-        for _ in range(2):  # starts the workers, and warms the JVM
+        for _ in range(3):  # starts the workers, and warms the JVM
             generated(100_000)
         for file in FILES:
             gw.read(real_data() / "baskets" / file, layout="baskets").rows.select("basket", "item").write_parquet(path)
@@ -116,6 +118,7 @@ def main():
         print_table("Itemsets on Spark (target: 3x MLlib)", rows)
         sizes = [] if QUICK else [5_000_000, 50_000_000] if FULL else [500_000, 5_000_000]
         print_table("Growth on Spark", [generated(size) for size in sizes])
+    session.stop()
 
 
 if __name__ == "__main__" and installed("pyspark"):

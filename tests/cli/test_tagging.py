@@ -67,3 +67,11 @@ def test_pubmed_terms_are_named(run, real_data):
 def test_bad_input(run, files, options):
     result = run("tag", *files, *options)
     assert result.status == 2 and result.err.splitlines()[-1].startswith("error: ")
+
+
+def test_tables_are_read_as_the_options_say(run, tmp_path):
+    (tags := tmp_path / "tags.txt").write_text("doc tag\na Caf\xe9\nb Caf\xe9\n", encoding="cp1252")
+    (links := tmp_path / "links.txt").write_text("c a\nd b\n")
+    options = ["--sep", "space", "--encoding", "cp1252", "--no-header", "--model", "NeighborTagger", "-k", 1]
+    done = run("tag", "--tags", tags, "--links", links, *options)
+    assert [line.split()[:2] for line in done.out.splitlines()[2:]] == [["c", "Caf\xe9"], ["d", "Caf\xe9"]]

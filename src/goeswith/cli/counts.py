@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Between = Annotated[tuple[str, str] | None, Parameter(negative="")]
 
 _PAIRS_SHOWN = 50
-_TOTALS = ("total", "totals", "grand total", "sum")
+_TOTALS = ("total", "totals", "grand total", "sum", "all")
 _PICTURES = (".png", ".svg", ".pdf")
 
 
@@ -70,6 +70,7 @@ class Typed:
             return Contingency(frame.rows(), *labels, **test)
         if totals := [label for label in (frame[-1, 0], frame.columns[-1]) if str(label).lower() in _TOTALS]:
             raise InputError(f"{self.table} ends with the line {totals[0]!r}, which would count twice. Remove it.")
+        note(f"The first row and the first column of {self.table} were read as labels.")
         cells = [row[1:] for row in frame.rows()]
         return Contingency(cells, labels[0] or frame.to_series(), labels[1] or frame.columns[1:], **test)
 

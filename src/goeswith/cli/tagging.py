@@ -1,9 +1,10 @@
 """The command that suggests tags for documents."""
 
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from goeswith.cli.output import Output, check, printable, show
 from goeswith.core.errors import InputError, check_count, check_number
@@ -15,6 +16,35 @@ if TYPE_CHECKING:
 
 _PICTURES = (".png", ".svg", ".pdf")
 _FEWEST_TO_EVALUATE = 10
+
+
+@Parameter(name="*", group=Group("Reading", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class Spelling:
+    """How the tables are written.
+
+    Parameters
+    ----------
+    sep
+        The separator.
+    header
+        Whether the table of links has a row of column names.
+    encoding
+        The encoding of files that are not UTF-8, such as cp1252.
+    sheet
+        The sheet of a workbook.
+    time_format
+        How dates are written, such as %d/%m/%Y.
+    """
+
+    sep: str | None = None
+    header: bool | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    time_format: str | None = None
+
+
+_AS_FOUND = Spelling()
 
 
 def tag(
@@ -39,6 +69,7 @@ def tag(
     evaluation: Path | None = None,
     plot: Path | None = None,
     save: Path | None = None,
+    spelling: Spelling = _AS_FOUND,
 ) -> None:
     """Suggest tags for documents from what they cite, and check the method on held-out ones.
 
@@ -95,7 +126,7 @@ def tag(
     if scores or truth:
         if not (scores and truth) or articles or tags or links or texts or evaluation or save:
             raise InputError("--scores and --truth go together, and with no other files but -o and --plot.")
-        _judge(scores, truth, step, output, plot)
+        _judge(scores, truth, spelling, step, output, plot)
         return
     if step is not None or (not evaluate and (plot or evaluation)):
         raise InputError("--step needs --scores, and --plot and --evaluation cannot go with --no-evaluate.")
@@ -107,7 +138,7 @@ def tag(
     from goeswith.models.tagging.learned import LinkTagger
     from goeswith.models.tagging.neighbor import NeighborTagger
 
-    corpus = _read(articles, tags, links, texts, directed, seed)
+    corpus = _read(articles, {"tags": tags, "links": links, "texts": texts}, directed, spelling, seed)
     parts = corpus.tags, corpus.links, corpus.texts
     tagger = (LinkTagger(seed=seed) if model == "LinkTagger" else NeighborTagger()).fit(*parts)
     if evaluate and (corpus.tags.n_baskets >= _FEWEST_TO_EVALUATE or plot or evaluation):
@@ -142,13 +173,13 @@ def _check_outputs(tables: list[Path | None], plot: Path | None, save: Path | No
 
 
 def _read(
-    articles: tuple[Path, ...], tags: Path | None, links: Path | None, texts: Path | None, directed: bool, seed: int
+    articles: tuple[Path, ...], tables: dict[str, Any], directed: bool, spelling: Spelling, seed: int
 ) -> "Corpus":
     from goeswith.data.citation_sample import citations
     from goeswith.data.corpus import read_corpus
 
-    if articles or tags or links or texts:
-        corpus = read_corpus(articles or None, tags=tags, links=links, texts=texts, directed=directed)
+    if articles or any(tables.values()):
+        corpus = read_corpus(articles or None, **tables, directed=directed, **asdict(spelling))
     else:
         note("No files were given, so these are invented papers. See goeswith tag --help.")
         corpus = citations(seed=seed)
@@ -176,14 +207,19 @@ def _held_out(test: str) -> Any:
     return read_table(test, header=False).to_series()
 
 
-def _judge(scores: Path, truth: Path, step: float | None, output: Path | None, plot: Path | None) -> None:
+def _judge(
+    scores: Path, truth: Path, spelling: Spelling, step: float | None, output: Path | None, plot: Path | None
+) -> None:
     import numpy as np
     import polars as pl
 
+    from goeswith.data.corpus import as_scores, as_tags
+    from goeswith.data.tables import Format
     from goeswith.models.tagging.sweep import threshold_sweep
 
     grid = None if step is None else np.arange(0, 1, check_number("--step", step, 1e-6, 1)).round(12)
-    sweep = threshold_sweep(scores, truth, grid)
+    format = Format(spelling.sep, None, spelling.encoding, spelling.sheet)
+    sweep = threshold_sweep(as_scores(scores, format), as_tags(truth, format), grid)
     figures = ("best_f1", "best_threshold", "average_precision", "pr_auc", "max_recall", "prevalence")
     show(pl.DataFrame({figure: [getattr(sweep, figure)] for figure in figures}))
     if output is not None:

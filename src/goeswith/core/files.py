@@ -14,6 +14,8 @@ PathLike = str | os.PathLike[str]
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
     """Return the file that ``path`` leads to, if it may be written. Call this before long work, to fail early."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Give the name of a file to write, not {path!r}.")
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")

@@ -12,9 +12,9 @@ from goeswith.core.errors import InputError
 from goeswith.core.fork import fork_safe
 from goeswith.data.by_document import article_files, entries_of, flattened, ids_of
 from goeswith.data.dataset import Dataset, Origin
-from goeswith.data.ids import UNKNOWN
-from goeswith.data.links import Links, alike, as_links, headed_column
-from goeswith.data.reading import as_dataset
+from goeswith.data.ids import UNKNOWN, id_list
+from goeswith.data.links import Links, alike, headed_column, read_links
+from goeswith.data.reading import read
 from goeswith.data.reading.headings import key_of, keys_in
 from goeswith.data.reading.numbers import read_numbers
 from goeswith.data.reading.purchases import sound_ids
@@ -32,6 +32,7 @@ _HEADINGS = {
     "abstract": ("abstract",),
     "time": ("date, publication date, published, time", "year, publication year"),
 }
+_AS_FOUND = Format()
 _NO_TEXTS = pl.DataFrame(schema={"doc": pl.String, "text": pl.String})
 
 
@@ -63,7 +64,17 @@ class Corpus:
 
 @fork_safe
 def read_corpus(
-    articles: Any = None, *, tags: Any = None, links: Any = None, texts: Any = None, directed: bool = True
+    articles: Any = None,
+    *,
+    tags: Any = None,
+    links: Any = None,
+    texts: Any = None,
+    directed: bool = True,
+    sep: str | None = None,
+    header: bool | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    time_format: str | None = None,
 ) -> Corpus:
     """Read the tags, links and texts of documents, from XML ``articles``, from tables, or from both.
 
@@ -72,7 +83,8 @@ def read_corpus(
     Files are read in order, so that updates revise and delete what came before. JATS has references, and no MeSH terms.
 
     ``tags``, ``links`` and ``texts`` take the place of the articles' own. They are read as a tagger's ``fit`` reads
-    them, and ``texts`` may have a column of dates.
+    them, and ``texts`` may have a column of dates. The other options are those of `read`, and apply to each
+    table, but ``header`` to the links alone.
 
     >>> import goeswith as gw
     >>> gw.read_corpus(tags={"a": ["Mice", "Liver"]}, links={"b": ["a"]}, texts={"b": "Fatty liver in mice"})
@@ -83,8 +95,9 @@ def read_corpus(
         from goeswith.data.articles import read_articles
 
         if not (files := article_files(articles)):
+            named = listed(id_list(articles))
             raise InputError(
-                f"{articles} is not, or not all, PubMed XML or JATS. Give tables as tags=, links= and texts=."
+                f"{named} is not, or not all, PubMed XML or JATS. Give tables as tags=, links= and texts=."
             )
         documents, headings, references, origin = read_articles(files)
         tags = tag_table(headings["doc"], headings["tag"], headings["name"]) if tags is None else tags
@@ -92,9 +105,12 @@ def read_corpus(
             links = Links.between(Column.of(references["source"]), Column.of(references["target"]), directed, Origin())
     elif tags is None or links is None:
         raise InputError("Give PubMed or JATS files, or else both tags= and links=.")
+    format = Format(sep, None, encoding, sheet)
     if texts is not None or articles is None:
-        documents = read_documents({} if texts is None else texts, with_dates=True)
-    return Corpus(dated(as_tags(tags), documents), as_links(links, directed), documents, origin)
+        documents = read_documents({} if texts is None else texts, format, with_dates=True, time_format=time_format)
+    if not isinstance(links, Links):
+        links = read_links(links, directed, sep=sep, header=header, encoding=encoding, sheet=sheet)
+    return Corpus(dated(as_tags(tags, format, time_format), documents), links, documents, origin)
 
 
 def tag_table(docs: pl.Series, tags: pl.Series, names: pl.Series | None = None) -> Dataset:
@@ -120,13 +136,17 @@ def dated(tags: Dataset, documents: pl.DataFrame) -> Dataset:
     return replace(tags, _columns={**tags._columns, "time": times[tags.column("basket")]})
 
 
-def as_tags(tags: Any) -> Dataset:
+def as_tags(tags: Any, format: Format = _AS_FOUND, time_format: str | None = None) -> Dataset:
     """Documents and their tags, from ``{doc: [tag, ...]}``, a JSON file of that, XML, or whatever `read` reads."""
+    if isinstance(tags, Dataset):
+        return tags
     if (isinstance(tags, Mapping) or is_path(tags)) and (entries := entries_of(tags, ("doc", "tag"))) is not None:
         if scored := [doc for doc, given in entries if isinstance(given, Mapping)]:
             raise InputError(f'The tags of {scored[0]!r} are a mapping. Give a list, such as ["Mice", "Liver"].')
         return tag_table(*flattened(entries, keep_empty=True))
-    return read_corpus(tags).tags if article_files(tags) else as_dataset(tags)
+    if article_files(tags):
+        return read_corpus(tags).tags
+    return read(tags, sep=format.sep, encoding=format.encoding, sheet=format.sheet, time_format=time_format)
 
 
 def as_texts(texts: Any) -> pl.DataFrame:
@@ -134,7 +154,9 @@ def as_texts(texts: Any) -> pl.DataFrame:
     return _NO_TEXTS if texts is None else read_documents(texts).select("doc", "text").drop_nulls()
 
 
-def read_documents(source: Any, with_dates: bool = False) -> pl.DataFrame:
+def read_documents(
+    source: Any, format: Format = _AS_FOUND, with_dates: bool = False, time_format: str | None = None
+) -> pl.DataFrame:
     """``doc``, ``date`` and ``text``, from a mapping or a table. A document's texts are joined."""
     dates = pl.lit(None, pl.Date)
     if article_files(source):
@@ -144,7 +166,7 @@ def read_documents(source: Any, with_dates: bool = False) -> pl.DataFrame:
             raise InputError(f"A document's text must be text, not {listed(bad[:1])}.")
         docs, parts = ids_of(doc for doc, _ in entries), [pl.Series([text for _, text in entries], dtype=pl.String)]
     else:
-        with open_table(source, Format(expects=_is_heading)) as table:
+        with open_table(source, replace(format, expects=_is_heading)) as table:
             roles = _roles(table, "doc", "text", "title", "abstract", *["time"] * with_dates)
             if "doc" not in roles or len(roles) == 1:
                 raise InputError(
@@ -154,7 +176,7 @@ def read_documents(source: Any, with_dates: bool = False) -> pl.DataFrame:
         docs = sound_ids(cells, roles["doc"]).to_series()
         cells.columns = {role: cells.columns[name] for role, name in roles.items()}
         if "time" in roles:
-            dates = pl.lit(read_times(cells, roles["time"], None, set()).to_series().cast(pl.Date))
+            dates = pl.lit(read_times(cells, roles["time"], time_format, set()).to_series().cast(pl.Date))
         parts = [cells.columns[role].to_series() for role in ("title", "abstract", "text") if role in roles]
     text = pl.concat_str([*map(pl.lit, parts), pl.lit(None, pl.String)], separator=" ", ignore_nulls=True)
     frame = pl.DataFrame({"doc": alike(docs)[0]}).with_columns(date=dates, text=text).drop_nulls("doc")
@@ -164,7 +186,7 @@ def read_documents(source: Any, with_dates: bool = False) -> pl.DataFrame:
 
 
 @fork_safe
-def as_scores(scores: Any) -> pl.DataFrame:
+def as_scores(scores: Any, format: Format = _AS_FOUND) -> pl.DataFrame:
     """``doc``, ``tag`` and a finite float64 ``score``, from a table, or from ``{tag: score}`` for each document."""
     names = ("doc", "tag", "score")
     if isinstance(scores, pl.DataFrame) and set(names) <= set(scores.columns):
@@ -177,7 +199,7 @@ def as_scores(scores: Any) -> pl.DataFrame:
         numeric = all(issubclass(kind, Real) and kind is not bool for kind in set(map(type, values)))
         given = pl.Series(values, dtype=pl.Float64, strict=False) if numeric else pl.Series(list(map(str, values)))
     else:
-        with open_table(scores, Format(expects=_is_heading)) as table:
+        with open_table(scores, replace(format, expects=_is_heading)) as table:
             if len(roles := _roles(table, *names)) < len(names):
                 raise InputError(f"{table.name} needs the columns doc, tag and score. {table.describe()}")
             cells = table.load(roles.values())

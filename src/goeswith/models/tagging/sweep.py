@@ -159,7 +159,7 @@ def _grid(thresholds: Any) -> np.ndarray:
 
 
 def _hashes(scored: pl.Series, true: pl.Series) -> list[np.ndarray]:
-    return [ids.hash().to_numpy(writable=True) for ids in alike(scored, true)]
+    return np.split(pl.concat(alike(scored, true)).hash().to_numpy(writable=True), [len(scored)])
 
 
 def _first_places(first: np.ndarray, second: np.ndarray) -> np.ndarray:
