@@ -40,9 +40,9 @@ def best_time(call, repeats=5, patience=3.0):
     Repeating stops once ``patience`` seconds are spent, so compile kernels first, on a small input.
     """
     times = []
+    gc.collect()
     while len(times) < (1 if QUICK else repeats) and sum(times) < patience:
         result = None
-        gc.collect()
         gc.disable()
         try:
             start = time.perf_counter()

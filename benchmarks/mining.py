@@ -34,7 +34,7 @@ WORKLOADS = {
 }
 FILES = list(WORKLOADS)[: 1 if QUICK else None]
 SPARSE = ("retail.dat", "T10I4D100K.dat", "online_retail.dat")
-PATIENCE = 20
+PATIENCE = 15
 
 
 @cache
@@ -105,7 +105,7 @@ def apart(call, file, job, patience=PATIENCE):
     """The seconds of a slow peer in a process of its own, or infinity if it is stopped for taking too long."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         try:
-            return pool.apply_async(_timed, (call, file, job)).get(patience + 10)
+            return pool.apply_async(_timed, (call, file, job)).get(patience + 5)
         except multiprocessing.TimeoutError:
             return float("inf")
 

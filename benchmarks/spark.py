@@ -1,7 +1,7 @@
 """Itemsets on Spark beside MLlib's FPGrowth and one machine, from Parquet rows to a result that is fully computed.
 
 Spark runs as ``local[*]`` with 6 GB and 8 shuffle partitions, which suits MLlib far better than the default of 200.
-MLlib is stopped after 20 s, or four times as long as we took. ``--full`` goes up to 50 million rows.
+MLlib is stopped after 15 s, or 3.5 times as long as we took. ``--full`` goes up to 50 million rows.
 """
 
 import json
@@ -21,7 +21,7 @@ from benchmarks.harness import FULL, QUICK, installed, print_table, real_data
 from benchmarks.mining import FILES, WORKLOADS
 from benchmarks.reading import order_lines
 
-PATIENCE, PATIENCE_RATIO = 20, 4
+PATIENCE, PATIENCE_RATIO = 15, 3.5
 GENERATED_SUPPORT = 2e-5
 
 

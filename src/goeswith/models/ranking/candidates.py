@@ -85,7 +85,7 @@ def _als(rows: Sparse, seed: int) -> Family:
     alphas = _multiples(usual, [0.5, 0.7, 1, 1.4, 2])
     penalties = _multiples(ALS.usual_penalty(rows, usual), 1.4 ** np.arange(-5, 4))
     start = ALS(128, penalties[5], alphas[2], seed=seed)
-    return Family(start, {"regularization": penalties, "factors": [16, 32, 64, 128, 256], "alpha": alphas})
+    return Family(start, {"factors": [16, 32, 64, 128, 256, 512], "regularization": penalties, "alpha": alphas})
 
 
 def _multiples(unit: float, factors: Any) -> list[float]:

@@ -16,8 +16,9 @@ from goeswith.models.ranking.holdout import REPEATS, Holdout
 from goeswith.models.ranking.mixing import Pool, mix
 
 _WORK_PER_ROW, _WORK_PER_SCORE = 3_000, 150
-# A family that starts below this share of the leader's NDCG is not tuned, unless it is a needed one.
-_CONTENDER = 0.85
+# A family that starts below this share of the leader's NDCG is not tuned, unless it is a needed one. The bar is
+# low, because a model that errs differently can carry a blend without leading alone.
+_CONTENDER = 0.75
 _SWEEPS = 2
 
 
