@@ -34,7 +34,7 @@ WORKLOADS = {
 }
 FILES = list(WORKLOADS)[: 1 if QUICK else None]
 SPARSE = ("retail.dat", "T10I4D100K.dat", "online_retail.dat")
-PATIENCE = 15
+PATIENCE = 60
 
 
 @cache
@@ -92,7 +92,7 @@ def our_layer(file, job):
 
 
 def seconds(call, *arguments):
-    return best_time(lambda: call(*arguments), repeats=15, patience=1)[0]
+    return best_time(lambda: call(*arguments), repeats=9, patience=4)[0]
 
 
 def _timed(call, file, job):

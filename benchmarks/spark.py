@@ -39,10 +39,10 @@ def mllib(frame, min_count):
     return FPGrowth(minSupport=(min_count - 0.5) / baskets.count()).fit(baskets).freqItemsets
 
 
-def shuffled(context):
-    """The bytes written to shuffles so far, from this driver's own status pages."""
+def executors_total(context, figure):
+    """A figure summed over the executors, from this driver's own status pages."""
     with urlopen(f"{context.uiWebUrl}/api/v1/applications/{context.applicationId}/allexecutors") as answer:
-        return sum(executor["totalShuffleWrite"] for executor in json.load(answer))
+        return sum(executor[figure] for executor in json.load(answer))
 
 
 def measure(session, mine, path, min_count, patience):
@@ -50,7 +50,9 @@ def measure(session, mine, path, min_count, patience):
     from pyspark.sql import functions as sql
 
     context, done, workers = session.sparkContext, threading.Event(), [0.0]
-    before, start = shuffled(context), time.perf_counter()
+    while executors_total(context, "activeTasks"):  # those of a stopped job run on for a while
+        time.sleep(0.5)
+    before, start = executors_total(context, "totalShuffleWrite"), time.perf_counter()
 
     def watch():
         while not done.wait(0.2):
@@ -76,7 +78,7 @@ def measure(session, mine, path, min_count, patience):
         done.set()
         watcher.join()
         session.catalog.clearCache()
-    return seconds, count, (shuffled(context) - before) / 1e6, max(workers)
+    return seconds, count, (executors_total(context, "totalShuffleWrite") - before) / 1e6, max(workers)
 
 
 def compare(session, name, path, min_count):

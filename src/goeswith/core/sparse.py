@@ -35,7 +35,7 @@ class Sparse(NamedTuple):
 
     def entry_rows(self) -> np.ndarray:
         """The row of each entry."""
-        return np.repeat(np.arange(self.n_rows, dtype=np.int32), self.row_sizes())
+        return owners_of(self.offsets)
 
     def transposed(self) -> "Sparse":
         """Columns by rows. The entries of each new row ascend."""
@@ -85,6 +85,13 @@ def offsets_of(sizes: np.ndarray) -> np.ndarray:
     return offsets
 
 
+def owners_of(offsets: np.ndarray) -> np.ndarray:
+    """The piece that each place lies in, as int32. For short pieces `numpy.repeat` takes several times as long."""
+    owners = np.empty(offsets[-1], np.int32)
+    _fill_owners(offsets, owners)
+    return owners
+
+
 def group(codes: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
     """A stable counting sort: the positions with code ``c`` are ``order[offsets[c]:offsets[c + 1]]``."""
     offsets = offsets_of(tally(codes, n_groups))
@@ -98,6 +105,13 @@ def tally(codes: np.ndarray, n_codes: int) -> np.ndarray:
     counts = np.zeros(n_codes, np.int64)
     _tally(codes, counts)
     return counts
+
+
+@kernel
+def _fill_owners(offsets: np.ndarray, owners: np.ndarray) -> None:
+    for piece in range(len(offsets) - 1):
+        for place in range(np.uint64(offsets[piece]), np.uint64(offsets[piece + 1])):
+            owners[place] = piece
 
 
 @kernel

@@ -12,7 +12,7 @@ import polars as pl
 from goeswith.core.errors import InputError
 from goeswith.core.fork import fork_safe
 from goeswith.core.jit import kernel
-from goeswith.core.sparse import Sparse, group, offsets_of, tally
+from goeswith.core.sparse import Sparse, group, offsets_of, owners_of, tally
 from goeswith.data.ids import UNKNOWN, Ids
 
 ID_ROLES = ("basket", "user", "item", "segment")
@@ -63,7 +63,7 @@ class Dataset:
         cls, baskets: Ids, offsets: np.ndarray, items: Ids, codes: np.ndarray, origin: Origin
     ) -> "Dataset":
         """The data whose basket ``b`` holds the item codes from ``offsets[b]`` up to ``offsets[b + 1]``."""
-        basket_codes = np.repeat(np.arange(len(baskets), dtype=np.int32), np.diff(offsets))
+        basket_codes = owners_of(offsets.astype(np.int64, copy=False))
         data = cls({"basket": basket_codes, "item": codes}, {"basket": baskets, "item": items}, {}, origin)
         vars(data)["baskets"] = offsets, codes
         return data
