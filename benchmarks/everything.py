@@ -155,8 +155,8 @@ def table(title, calls_for, folder):
 def commands(folder):
     lines = {
         "--help": "--help",
-        "itemsets": "itemsets {orders} --min-support 0.002",
-        "rules": "rules {orders} --min-support 0.002",
+        "itemsets": "itemsets {orders} --top 1000",
+        "rules": "rules {orders} --top 1000",
         "discover": "discover {orders}",
         "report": "report {orders} -o {folder}/report.html",
         "pairs": "pairs {orders}",
