@@ -53,7 +53,10 @@ def test_no_result_depends_on_the_threads(threads):
             assert all(map(pl.DataFrame.equals, found, expected))
 
 
-def test_ctrl_c_stops_a_search_that_would_never_end():
+def test_ctrl_c_stops_a_search_that_would_never_end(request):
+    # A shell starts a background job with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     gw.itemsets([[1]], 1)
     data = gw.read(dense_baskets(3000, 400))
     threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
